@@ -1,0 +1,160 @@
+"""The Whisper encoder-decoder. It holds weights only, so any number of threads can run it at once."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .cache import Cache
+from .checkpoint import Dimensions, Weights
+from .operations import HEAD, Cursor, Linear, Memory, Operations
+
+FOLD = 9  # Padding frames that one kept frame stands for; 17 began to cost accuracy on base.
+
+
+@dataclass(frozen=True)
+class Encoded:
+    features: Tensor  # [n, frames, width], before the encoder's last norm.
+    bias: Tensor | None  # [frames]: the log of how many frames each one stands for.
+
+    def __getitem__(self, windows: slice) -> "Encoded":
+        return Encoded(self.features[windows], self.bias)
+
+
+class Block:
+    """What encoder and decoder layers share: the projections around self-attention, and the MLP."""
+
+    def __init__(self, weights: Weights, ops: Operations) -> None:
+        self.ops = ops
+        qkv = weights.stacked("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
+        self.qkv = ops.linear(*qkv, weights.pair("self_attn_layer_norm"))
+        self.out = ops.linear(*weights.pair("self_attn.out_proj"))
+        self.fc1 = ops.linear(*weights.pair("fc1"), weights.pair("final_layer_norm"), gelu=True)
+        self.fc2 = ops.linear(*weights.pair("fc2"))
+
+    def mlp(self, x: Tensor) -> Tensor:
+        return self.fc2(self.fc1(x), residual=x)
+
+
+class EncoderBlock(Block):
+    def __call__(self, x: Tensor, bias: Tensor | None) -> Tensor:
+        return self.mlp(self.out(self.ops.attend(self.qkv(x), bias), residual=x))
+
+
+class DecoderBlock(Block):
+    def __init__(self, weights: Weights, ops: Operations, encoder_norm: tuple[Tensor, Tensor]) -> None:
+        super().__init__(weights, ops)
+        self.cross_q = ops.linear(*weights.pair("encoder_attn.q_proj"), weights.pair("encoder_attn_layer_norm"))
+        self.cross_kv = ops.linear(*weights.stacked("encoder_attn.k_proj", "encoder_attn.v_proj"), encoder_norm)
+        self.cross_out = ops.linear(*weights.pair("encoder_attn.out_proj"))
+
+    def __call__(
+        self, x: Tensor, memory: Memory, history: Tensor, cursor: Cursor, frames: int
+    ) -> tuple[Tensor, Tensor]:
+        """x [n, g, t, d] -> the next layer's x, and the queries [n, g * t, d] that were put to the audio."""
+        x = self.out(self.ops.attend_history(self.qkv(x), history, cursor), residual=x)
+        queries = self.cross_q(x).flatten(1, 2)
+        x = self.cross_out(self.ops.attend_memory(queries, memory, frames).view(x.shape), residual=x)
+        return self.mlp(x), queries
+
+
+class Encoder:
+    def __init__(self, weights: Weights, dimensions: Dimensions, ops: Operations) -> None:
+        # A convolution is a linear layer over three frames side by side. The first is small and sees the raw
+        # spectrum, so it keeps the plain implementation.
+        first, second = (weights.convolution(name) for name in ("conv1", "conv2"))
+        self.conv1 = Linear(ops.place(first[0]), ops.place(first[1]), gelu=True)
+        self.conv2 = ops.linear(*second, gelu=True)
+        self.positions = ops.place(weights["embed_positions.weight"])
+        self.blocks = [EncoderBlock(weights.under(f"layers.{i}"), ops) for i in range(dimensions.encoder_layers)]
+
+    def __call__(self, mel: Tensor, keep: int | None = None) -> Encoded:
+        """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded."""
+        mel = mel.to(self.positions).transpose(1, 2)
+        x, bias = (self._convolve(mel) + self.positions, None) if keep is None else self._fold(mel, keep)
+        for block in self.blocks:
+            x = block(x, bias)
+        return Encoded(x, bias)
+
+    def _convolve(self, mel: Tensor) -> Tensor:
+        return self.conv2(_neighbours(self.conv1(_neighbours(mel, stride=1)), stride=2))
+
+    def _fold(self, mel: Tensor, keep: int) -> tuple[Tensor, Tensor]:
+        """Stock weights need their padding, but one frame in FOLD, with FOLD times the attention, does as well."""
+        x = self._convolve(mel[:, : 2 * keep + 4])
+        padding = x[:, keep : keep + 1] + self.positions[keep + FOLD // 2 :: FOLD]
+        x = torch.cat([x[:, :keep] + self.positions[:keep], padding], dim=1)
+        bias = x.new_zeros(x.shape[1])
+        bias[keep:] = math.log(FOLD)
+        return x, bias
+
+
+class Decoder:
+    def __init__(self, weights: Weights, dimensions: Dimensions, ops: Operations) -> None:
+        self.ops, self.dimensions = ops, dimensions
+        encoder_norm, weights = weights.pair("encoder.layer_norm"), weights.under("decoder")
+        self.embedding = weights["embed_tokens.weight"].to(ops.device)
+        self.positions = ops.place(weights["embed_positions.weight"])
+        self.blocks = [
+            DecoderBlock(weights.under(f"layers.{i}"), ops, encoder_norm) for i in range(dimensions.decoder_layers)
+        ]
+        self.output = ops.linear(weights.output_projection(), None, weights.pair("layer_norm"))
+
+    def new_cache(self, windows: int, rows: int = 1) -> Cache:
+        size = self.dimensions
+        memories = [self.ops.new_memory(windows, size.frames, size.width) for _ in self.blocks]
+        return Cache(memories, [self.ops.zeros(windows, rows, size.context, 2 * size.width) for _ in self.blocks])
+
+    def listen(self, audio: Encoded, cache: Cache) -> None:
+        """Fill a cache of n windows with their cross-attention keys and values."""
+        for block, memory in zip(self.blocks, cache.memories, strict=True):
+            self.ops.remember(memory, block.cross_kv(audio.features), audio.bias)
+
+    def __call__(self, tokens: Tensor, cursor: Cursor, cache: Cache, frames: int) -> Tensor:
+        """tokens [n, g, t] -> states [n, g, t, d], for `logits`. No window has more than `frames` encoded frames."""
+        *_, (states, _) = self._layers(tokens, cursor, cache, frames)
+        return states
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self.output(states).float()
+
+    def attention_scores(self, tokens: Tensor, cache: Cache, heads: Sequence[tuple[int, int]], frames: int) -> Tensor:
+        """Cross-attention of tokens [n, t] before the softmax, for (layer, head) pairs -> [n, heads, t, frames].
+
+        This overwrites the history in `cache`. `frames` should end with the audio, before any folded padding.
+        """
+        layers = self._layers(tokens[:, None], from_start(tokens), cache, self.dimensions.frames)
+        queries = [q.unflatten(-1, (-1, HEAD)) for _, q in islice(layers, max(heads)[0] + 1)]
+        scores = [
+            queries[layer][:, :, head] @ self.ops.recall_keys(cache.memories[layer], head, frames).mT
+            for layer, head in heads
+        ]
+        return torch.stack(scores, dim=1).float() * HEAD**-0.5
+
+    def _layers(self, tokens: Tensor, cursor: Cursor, cache: Cache, frames: int) -> Iterator[tuple[Tensor, Tensor]]:
+        x = self.ops.place(F.embedding(tokens, self.embedding)) + F.embedding(cursor.positions, self.positions)[:, None]
+        for block, memory, history in zip(self.blocks, cache.memories, cache.histories, strict=True):
+            x, queries = block(x, memory, history, cursor, frames)
+            yield x, queries
+
+
+class Whisper:
+    def __init__(self, weights: Weights, dimensions: Dimensions, ops: Operations) -> None:
+        self.dimensions, self.ops = dimensions, ops
+        self.encoder = Encoder(weights.under("encoder"), dimensions, ops)
+        self.decoder = Decoder(weights, dimensions, ops)
+
+
+def from_start(tokens: Tensor) -> Cursor:
+    """The cursor for reading tokens [n, t] into an empty history."""
+    n, t = tokens.shape
+    return Cursor(torch.arange(t, device=tokens.device).repeat(n, 1), span=t)
+
+
+def _neighbours(x: Tensor, stride: int) -> Tensor:
+    """[n, frames, d] -> [n, frames / stride, 3d]: each frame between the one before it and the one after."""
+    return F.pad(x, (0, 0, 1, 1)).unfold(1, 3, stride).transpose(2, 3).flatten(2).contiguous()
