@@ -60,3 +60,10 @@ class Transcript:
     @property
     def text(self) -> str:
         return "".join(segment.text for segment in self.segments).strip()
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: float  # Seconds of the recording.
+    total: float | None  # None while a recording's length is unknown.
+    index: int = 0  # Which input this is about, in `transcribe_many`.
