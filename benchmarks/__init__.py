@@ -1,0 +1,1 @@
+"""Measurements of speed, accuracy and memory. Each is run as `python -m benchmarks.NAME`."""
