@@ -1,0 +1,82 @@
+"""Silero's voice activity detector, run over many frames at once.
+
+The network and its weights are by the Silero Team (MIT licence).
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import distribution
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn import functional
+
+FRAME = 512
+CONTEXT = 64  # Samples of the frame before that the network also hears.
+FFT, HOP = 256, 128
+WIDTH = 128
+BATCH = 256  # Frames at once, which keeps the work in the processor's cache.
+
+
+class VoiceDetector:
+    """One stream's state. It runs on the CPU, on as many threads as torch has in the calling thread; one is best."""
+
+    def __init__(self) -> None:
+        self._context = np.zeros(CONTEXT, np.float32)
+        self._state = [torch.zeros(1, 1, WIDTH, dtype=torch.float32, device="cpu")] * 2
+
+    @torch.inference_mode()
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        """float32 [k * FRAME] at 16 kHz -> [k] probabilities of speech."""
+        if not len(samples):
+            return np.zeros(0, np.float32)
+        heard = np.concatenate([self._context, samples], dtype=np.float32)
+        self._context = heard[-CONTEXT:].copy()
+        frames = torch.from_numpy(heard).unfold(0, CONTEXT + FRAME, FRAME)
+        weights = _weights()
+        features = torch.cat([_features(batch, weights) for batch in frames.split(BATCH)])
+        hidden, *self._state = torch.lstm(
+            features[:, None], self._state, weights.lstm, True, 1, 0.0, False, False, False
+        )
+        return functional.linear(hidden.relu_(), *weights.output).sigmoid_().flatten().numpy()
+
+
+@dataclass(frozen=True)
+class _Weights:
+    window: Tensor
+    convolutions: list[tuple[Tensor, Tensor]]
+    lstm: list[Tensor]
+    output: tuple[Tensor, Tensor]
+
+
+def _features(frames: Tensor, weights: _Weights) -> Tensor:
+    """[k, CONTEXT + FRAME] -> [k, WIDTH]: everything before the LSTM, which alone has state."""
+    spectra = torch.fft.rfft(functional.pad(frames, (0, CONTEXT), mode="reflect").unfold(1, FFT, HOP) * weights.window)
+    features = spectra.real.square().addcmul_(spectra.imag, spectra.imag).sqrt_().flatten(1)
+    for matrix, bias in weights.convolutions:
+        features = torch.addmm(bias, features, matrix).relu_()
+    return features
+
+
+@cache
+def _weights() -> _Weights:
+    # Importing silero_vad would set torch to one thread for the whole process.
+    stored = load_file(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")))
+    shapes = {"conv1": (4, 1), "conv2": (4, 2), "conv3": (2, 2), "conv4": (1, 1)}
+    return _Weights(
+        window=stored["stft_conv.weight"][0, 0].clone(),  # The first row of a windowed Fourier basis is the window.
+        convolutions=[_as_matrix(stored[f"{name}.weight"], stored[f"{name}.bias"], *shapes[name]) for name in shapes],
+        lstm=[stored[f"lstm_cell.{name}"] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")],
+        output=(stored["final_conv.weight"][:, :, 0], stored["final_conv.bias"]),
+    )
+
+
+def _as_matrix(kernel: Tensor, bias: Tensor, steps: int, stride: int) -> tuple[Tensor, Tensor]:
+    """A padded convolution over so few steps is quickest as one product, [steps * in] -> [fewer steps * out]."""
+    centres = range(0, steps, stride)
+    matrix = kernel.new_zeros(steps + 2, kernel.shape[1], len(centres), kernel.shape[0])
+    for index, centre in enumerate(centres):
+        matrix[centre : centre + 3, :, index] = kernel.permute(2, 1, 0)
+    return matrix[1:-1].flatten(2).flatten(0, 1), bias.repeat(len(centres))

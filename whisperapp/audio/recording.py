@@ -1,0 +1,113 @@
+"""Any input as gap-free 16 kHz blocks."""
+
+import os
+from collections.abc import Iterator
+from typing import IO, Self, TypeAlias
+
+import numpy as np
+import torch
+
+from ..errors import AudioError, OptionError
+from . import BLOCK_SECONDS, RATE, limits
+from .arrays import Samples
+from .container import Container
+from .downmix import Downmix
+from .source import Piece, Source
+
+AudioInput: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | torch.Tensor
+
+BLOCK = BLOCK_SECONDS * RATE
+LOUDEST = 8.0  # Times full scale. Float recorders do go above 1.
+
+
+def open_audio(
+    audio: AudioInput,
+    sample_rate: int | None = None,
+    track: int | None = None,
+    split_channels: bool = False,
+    start: float = 0.0,
+    end: float | None = None,
+) -> "Recording":
+    """Read an input's header. Its sound is decoded as `blocks` asks for it."""
+    limits.check_length("start", start)
+    if isinstance(audio, np.ndarray | torch.Tensor):
+        if track:
+            raise OptionError(f"an array has no audio track {track}")
+        return Recording(Samples(audio, sample_rate or RATE), split_channels, start, end)
+    if not isinstance(audio, str | os.PathLike | bytes | bytearray | memoryview) and not hasattr(audio, "read"):
+        raise AudioError(
+            f"audio must be a path, bytes, a binary file, an array or a tensor, not {type(audio).__name__}"
+        )
+    if sample_rate is not None:
+        raise OptionError("sample_rate is for arrays and tensors; a file states its own")
+    return Recording(Container(audio, track), split_channels, start, end)
+
+
+class Recording:
+    """An open input, to be read once and by one thread at a time."""
+
+    def __init__(self, source: Source, split_channels: bool, start: float, end: float | None) -> None:
+        self._source, self._start, self._end = source, start, end
+        self._downmix = Downmix()
+        self.name, self.track, self.frame_rate = source.name, source.track, source.frame_rate
+        self.warnings = source.warnings
+        self.duration = source.duration  # The header's figure, until `blocks` has reached the end.
+        self.speakers: list[str | None] = [None]
+        if split_channels:
+            self.speakers = [f"Channel {number + 1}" for number in range(source.channels)]
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """float32 [speakers, n], a few seconds each, from `start` on, with silence where the timestamps leave gaps."""
+        first = position = round(self._start * RATE)
+        last = round(min(self._end or np.inf, 2 * limits.MAX_HOURS * 3600) * RATE)
+        for piece in self._source.pieces(self._start):
+            limits.check_length(self.name, min(piece.position, last) / RATE)
+            for block in self._blocks_of(piece, position, last):
+                position += block.shape[1]
+                self.duration = self.duration and max(self.duration, position / RATE)
+                yield block
+            if piece.position + piece.samples.shape[1] > last:
+                self.duration = max(self.duration or 0, position / RATE)
+                return
+        if position == first:
+            if first:
+                raise OptionError(f"start ({self._start:g} s) is past the end of {self.name}")
+            raise AudioError(f"{self.name} has no audio that can be decoded")
+        self.duration = position / RATE
+
+    def _blocks_of(self, piece: Piece, position: int, last: int) -> Iterator[np.ndarray]:
+        """The silence before a piece, and what it adds between `position` and `last`."""
+        silent_until = min(piece.position, last)
+        for silent in range(position, silent_until, BLOCK):
+            yield np.zeros((len(self.speakers), min(BLOCK, silent_until - silent)), np.float32)
+        samples = piece.samples[:, max(0, position - piece.position) : max(0, last - piece.position)]
+        if samples.size:
+            yield np.ascontiguousarray(self._for_speakers(in_range(self.name, samples), piece.centre))
+
+    def _for_speakers(self, samples: np.ndarray, centre: int | None) -> np.ndarray:
+        wanted = len(self.speakers)
+        if len(samples) > wanted:  # Channels that appear mid-stream join the last, so that their speech is kept.
+            mixed = self._downmix(samples[wanted - 1 :], centre if wanted == 1 else None)
+            return np.concatenate([samples[: wanted - 1], mixed])
+        return samples if len(samples) == wanted else np.pad(samples, ((0, wanted - len(samples)), (0, 0)))
+
+    def close(self) -> None:
+        self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def in_range(name: str, samples: np.ndarray) -> np.ndarray:
+    """Refuse what is not a number, scale floats that were integers, and clip stray values."""
+    peak = max(samples.max(), -samples.min())
+    if not np.isfinite(peak):
+        raise AudioError(f"{name} has samples that are NaN or infinite")
+    if peak <= LOUDEST:
+        return samples
+    if np.count_nonzero(np.abs(samples) > 1) > np.count_nonzero(samples) / 2:
+        samples = samples / np.float32(2**15 if peak < 2**16 else 2**31)
+    return samples.clip(-LOUDEST, LOUDEST)

@@ -1,0 +1,36 @@
+"""FFmpeg's resampler, for sound that arrives bit by bit."""
+
+from collections.abc import Iterable
+
+import av
+import numpy as np
+
+from . import RATE
+
+
+class Resampler:
+    """One unbroken stream of one format, to float32 [channels, n] at 16 kHz. It holds a few samples until `flush`."""
+
+    def __init__(self, channels: int) -> None:
+        self._channels = channels
+        self._resampler = av.AudioResampler("flt", rate=RATE, threads=1)
+
+    def from_frame(self, frame: av.AudioFrame) -> np.ndarray:
+        return self._joined(self._resampler.resample(frame))
+
+    def from_samples(self, samples: np.ndarray, rate: int) -> np.ndarray:
+        """`samples` is float32 [channels, n]."""
+        if not samples.size:
+            return samples
+        packed = np.ascontiguousarray(samples.T).reshape(1, -1)
+        frame = av.AudioFrame.from_ndarray(packed, "flt", f"{self._channels} channels")
+        frame.sample_rate = rate
+        return self.from_frame(frame)
+
+    def flush(self) -> np.ndarray:
+        return self._joined(self._resampler.resample(None))
+
+    def _joined(self, frames: Iterable[av.AudioFrame | None]) -> np.ndarray:
+        parts = [frame.to_ndarray().reshape(-1, self._channels).T for frame in frames if frame]
+        joined = np.empty((self._channels, sum(part.shape[1] for part in parts)), np.float32)
+        return np.concatenate(parts, axis=1, out=joined) if parts else joined

@@ -1,0 +1,59 @@
+"""Decoded frames, gathered into blocks and resampled."""
+
+from collections.abc import Iterable, Iterator
+
+import av
+import numpy as np
+
+from . import BLOCK_SECONDS, RATE, limits
+from .resampling import Resampler
+from .source import Piece
+
+
+def resampled(name: str, frames: Iterable[tuple[float, bool, av.AudioFrame]]) -> Iterator[Piece]:
+    run = None
+    for time, jumped, frame in frames:
+        frame.pts = None  # The clock has read it, and the queue would insist on exact ones.
+        if run is None or jumped or not run.add(frame):
+            if run:
+                yield from run.finish()
+            limits.check_format(name, frame.sample_rate, frame.layout.nb_channels)
+            run = _Run(time, frame)
+        elif time >= run.due:
+            yield run.take()
+    if run:
+        yield from run.finish()
+
+
+class _Run:
+    """Frames of one format that follow each other. They queue inside FFmpeg, which costs little for each."""
+
+    def __init__(self, time: float, frame: av.AudioFrame) -> None:
+        self.due = time + BLOCK_SECONDS
+        self._position = round(time * RATE)
+        names = [channel.name for channel in frame.layout.channels]
+        self._centre = names.index("FC") if "FC" in names else None
+        self._resampler = Resampler(len(names))
+        self._queue = av.AudioFifo()
+        self._queue.write(frame)
+
+    def add(self, frame: av.AudioFrame) -> bool:
+        """False if the frame has another rate, layout or number format."""
+        try:
+            self._queue.write(frame)
+        except ValueError:
+            return False
+        return True
+
+    def take(self) -> Piece:
+        self.due += BLOCK_SECONDS
+        return self._piece(self._resampler.from_frame(self._queue.read()))
+
+    def finish(self) -> Iterator[Piece]:
+        parts = [self._resampler.from_frame(rest)] if (rest := self._queue.read()) else []
+        yield self._piece(np.concatenate([*parts, self._resampler.flush()], axis=1))
+
+    def _piece(self, samples: np.ndarray) -> Piece:
+        piece = Piece(self._position, samples, self._centre)
+        self._position += samples.shape[1]
+        return piece
