@@ -1,0 +1,31 @@
+"""Models that the tests share, each loaded on first use."""
+
+import pytest
+
+import whisperapp
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs an NVIDIA GPU")
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    with whisperapp.Transcriber("tiny") as transcriber:
+        yield transcriber
+
+
+@pytest.fixture(scope="session")
+def tiny_en():
+    with whisperapp.Transcriber("tiny.en") as transcriber:
+        yield transcriber
+
+
+@pytest.fixture(scope="session")
+def tiny_exact():
+    with whisperapp.Transcriber("tiny", precision="float32") as transcriber:
+        yield transcriber
