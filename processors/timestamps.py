@@ -1,0 +1,43 @@
+"""The grammar of timestamp tokens, and the rule against stopping early."""
+
+import torch
+from torch import Tensor
+
+from .history import History
+from .vocabulary import BANNED, Vocabulary, ban_where
+
+STEPS_PER_SECOND = 50
+
+
+class TimestampRules:
+    """A window opens with an early timestamp; timestamps come in pairs and never decrease; a segment has a length;
+    one is forced when together they outweigh every other token; and the text goes on while speech is left.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, latest_start: float | None = 1.0) -> None:
+        self._end, self._first = vocabulary.end_of_text, vocabulary.first_timestamp
+        self._ids = vocabulary.tensor(range(self._first, vocabulary.size))
+        self._late = self._ids > (
+            vocabulary.size if latest_start is None else self._first + round(latest_start * STEPS_PER_SECOND)
+        )
+
+    def __call__(self, logits: Tensor, history: History) -> Tensor:
+        last, before = history.recent(2).split(1, dim=1)
+        empty, stamped = last < 0, last >= self._first
+        closed = stamped & (before >= 0) & (before < self._first)
+        latest = (history.tokens * history.written).amax(1, keepdim=True)
+        # A segment may open where the last one closed, but cannot close where it opened.
+        too_early = self._ids < latest + ~closed
+        stamps, end = logits[:, self._first :], logits[:, self._end : self._end + 1]
+        stamps.masked_fill_(too_early | (stamped ^ closed) | (empty & self._late), BANNED)
+
+        # Whisper likes to stop a few seconds short, expecting the next window to start there. Ours are cut already.
+        speech_left = stamped & (history.speech_end[:, None] - last > STEPS_PER_SECOND - self._first)
+        end.masked_fill_(empty | speech_left, BANNED)
+
+        text, no_text = logits[:, : self._end], empty | closed
+        rival = torch.maximum(text.amax(1, keepdim=True).masked_fill_(no_text, BANNED), end)
+        outweighed = torch.cat([rival, stamps], 1).softmax(1)[:, :1] < 0.5
+        end.masked_fill_(outweighed, BANNED)
+        text.add_(ban_where(no_text | outweighed))
+        return logits
