@@ -1,6 +1,7 @@
 """The result of a transcription. Times are seconds on the recording's clock."""
 
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any
 
 
@@ -46,6 +47,8 @@ class Segment:
 
 @dataclass
 class Transcript:
+    __pydantic_config__ = {"allow_inf_nan": False}  # noqa: RUF012
+
     segments: list[Segment]
     language: str | None  # The spoken language; None when there was no speech to detect it from.
     duration: float
@@ -60,6 +63,47 @@ class Transcript:
     @property
     def text(self) -> str:
         return "".join(segment.text for segment in self.segments).strip()
+
+    def language_of(self, segment: Segment | None = None) -> str | None:
+        """The language that the text, or one segment's, is written in: English for a translation."""
+        if self.options.get("task") == "translate":
+            return "en"
+        return (segment and segment.language) or self.language
+
+    # The subtitles package is built on these types, so the methods below import it when called.
+
+    def render(self, format: str, **style: Any) -> str:
+        """The text of an srt, vtt, ass, tsv, txt or json file. `style` takes the fields of `Style`."""
+        from .subtitles.formats import render
+        from .subtitles.style import Style
+
+        return render(self, format, Style.parse(**style))
+
+    def save(self, path: str | PathLike[str], **style: Any) -> None:
+        """Write a file, whole or not at all, in the format that its suffix names."""
+        from .subtitles.files import write_text
+        from .subtitles.formats import format_of
+
+        write_text(path, self.render(format_of(path), **style))
+
+    def to_dict(self) -> dict[str, Any]:
+        from .subtitles.stored import to_dict
+
+        return to_dict(self)
+
+    @staticmethod
+    def from_dict(data: Any) -> "Transcript":
+        from .subtitles.stored import from_dict
+
+        return from_dict(data)
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Transcript":
+        """Read JSON that `save`, or openai-whisper, wrote."""
+        from .subtitles.reading import read_text
+        from .subtitles.stored import from_json
+
+        return from_json(read_text(path), str(path))
 
 
 @dataclass(frozen=True)
