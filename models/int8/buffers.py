@@ -1,0 +1,17 @@
+"""Memory for the kernels."""
+
+import math
+import mmap
+
+import torch
+from torch import Tensor
+
+
+def empty_floats(*shape: int) -> Tensor:
+    return torch.empty(shape, dtype=torch.float32, device="cpu")
+
+
+def untouched_zeros(*shape: int, dtype: torch.dtype) -> Tensor:
+    """Zeros that take no memory until they are written, for caches that are seldom filled."""
+    pages = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY)
+    return torch.frombuffer(pages, dtype=dtype).view(shape)

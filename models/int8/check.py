@@ -1,0 +1,29 @@
+"""Compare a backend's operations with the plain float32 ones, on random inputs."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ..operations import HEAD, Cursor, Operations
+
+TOLERANCE = 0.05  # Rounding to bytes costs up to 0.02; a wrong instruction or layout costs about 1.
+
+
+def agrees_with_plain(tuned: Operations) -> bool:
+    plain = Operations(torch.device("cpu"), torch.float32)
+    pairs = zip(_results(tuned), _results(plain), strict=True)
+    return all((ours - exact).norm() <= TOLERANCE * exact.norm() for ours, exact in pairs)
+
+
+def _results(ops: Operations) -> Iterator[Tensor]:
+    generator = torch.Generator().manual_seed(0)
+
+    def random(*shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator, dtype=torch.float32)
+
+    layer = ops.linear(random(70, 256) / 16, random(70), (random(256), random(256)), gelu=True)
+    yield layer(random(7, 256), residual=random(7, 70))
+    yield ops.attend(random(1, 131, 3 * HEAD), random(131))
+    cursor = Cursor(torch.arange(5)[None], span=5)
+    yield ops.attend_history(random(1, 2, 5, 3 * HEAD), ops.zeros(1, 2, 5, 2 * HEAD), cursor)

@@ -1,0 +1,195 @@
+"""Gives kernels a register of floats, with arithmetic, loads and stores, and gives their pointers arithmetic."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from .compiler import ISA, Vector, inline, instruction
+
+LANES = ISA.lanes
+BYTE, WORD, LONG, FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
+FLOATS, WORDS, HALVES = (ir.VectorType(kind, LANES) for kind in (FLOAT, WORD, ir.HalfType()))
+Builder = Value = Any  # llvmlite's IRBuilder, and what its methods return.
+
+
+class VectorType(types.Type):
+    pass
+
+
+@register_model(VectorType)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        super().__init__(manager, kind, FLOATS)
+
+
+vector = VectorType("whisperapp.vector")
+
+
+def call(builder: Builder, name: str, result: ir.Type, *values: Value, **flags: Any) -> Value:
+    prototype = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), values, **flags)
+
+
+def read(builder: Builder, pointer: Value, kind: ir.Type) -> Value:
+    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
+
+
+def write(builder: Builder, pointer: Value, value: Value) -> None:
+    builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+
+def repeat(builder: Builder, value: Value) -> Value:
+    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+    return builder.shuffle_vector(builder.insert_element(empty, value, WORD(0)), empty, WORDS(None))
+
+
+def _widen(builder: Builder, value: Value) -> Value:
+    """Any float, as a vector."""
+    if isinstance(value.type, ir.DoubleType):
+        value = builder.fptrunc(value, FLOAT)
+    return value if value.type == FLOATS else repeat(builder, value)
+
+
+def _round(builder: Builder, value: Value) -> Value:
+    if LANES == 8:
+        return call(builder, "llvm.x86.avx.cvt.ps2dq.256", WORDS, value)
+    return call(builder, "llvm.x86.avx512.mask.cvtps2dq.512", WORDS, value, WORDS(None), ir.IntType(16)(-1), WORD(4))
+
+
+def _define_arithmetic(name: str, *operators: Callable[..., Any]) -> None:
+    def result(left: Any, right: Any) -> Any:
+        return vector if vector in (left, right) else None
+
+    def generate(context: Any, builder: Builder, signature: Any, values: Any) -> Value:
+        return getattr(builder, name)(*(_widen(builder, value) for value in values), flags=["contract"])
+
+    for symbol in operators:
+        type_callable(symbol)(lambda _: result)
+        for kinds in (VectorType, VectorType), (VectorType, types.Float), (types.Float, VectorType):
+            lower_builtin(symbol, *kinds)(generate)
+
+
+_define_arithmetic("fadd", operator.add, operator.iadd)
+_define_arithmetic("fsub", operator.sub)
+_define_arithmetic("fmul", operator.mul)
+_define_arithmetic("fdiv", operator.truediv)
+
+
+@type_callable(operator.add)
+def _type_offset(_: Any) -> Callable[..., Any]:
+    return lambda pointer, count: pointer if isinstance(pointer, types.CPointer) else None
+
+
+@lower_builtin(operator.add, types.CPointer, types.Integer)
+def _offset(context: Any, builder: Builder, signature: Any, values: Any) -> Value:
+    return builder.gep(values[0], [values[1]])
+
+
+@instruction(types.CPointer(types.float32))
+def as_floats(builder: Builder, pointer: Value) -> Value:
+    return builder.bitcast(pointer, FLOAT.as_pointer())
+
+
+@instruction(types.CPointer(types.uint8))
+def as_bytes(builder: Builder, pointer: Value) -> Value:
+    return builder.bitcast(pointer, BYTE.as_pointer())
+
+
+@instruction(types.boolean)
+def given(builder: Builder, pointer: Value) -> Value:
+    """An optional argument is left out by passing address 0."""
+    return cgutils.is_not_null(builder, pointer)
+
+
+@instruction(types.CPointer(types.float32))
+def scratch(builder: Builder, count: Value) -> Value:
+    """Room for some floats on the stack, until the function returns."""
+    room = builder.alloca(FLOAT, count)
+    room.align = 64
+    return room
+
+
+@instruction(vector)
+def splat(builder: Builder, value: Value) -> Value:
+    return _widen(builder, value)
+
+
+@instruction(vector)
+def load(builder: Builder, pointer: Value) -> Value:
+    """Read float32 values, or float16 ones through a 16-bit pointer."""
+    if pointer.type == FLOAT.as_pointer():
+        return read(builder, pointer, FLOATS)
+    return builder.fpext(read(builder, pointer, HALVES), FLOATS)
+
+
+@instruction(types.void)
+def store(builder: Builder, pointer: Value, value: Value) -> None:
+    """Write float32 values, float16 ones through a 16-bit pointer, or the nearest integers through a byte pointer."""
+    if pointer.type == BYTE.as_pointer():
+        value = builder.trunc(_round(builder, value), ir.VectorType(BYTE, LANES))
+    elif pointer.type != FLOAT.as_pointer():
+        value = builder.fptrunc(value, HALVES)
+    write(builder, pointer, value)
+
+
+@instruction(types.void)
+def store_interleaved(builder: Builder, pointer: Value, *values: Value) -> None:
+    """Round four vectors to bytes, and write their first lanes, then their second lanes, and so on."""
+    words = WORDS(None)
+    for place, value in enumerate(values):
+        byte = builder.and_(_round(builder, value), WORDS([255] * LANES))
+        words = builder.or_(words, builder.shl(byte, WORDS([8 * place] * LANES)))
+    write(builder, pointer, words)
+
+
+@instruction(vector)
+def rounded(builder: Builder, value: Value) -> Value:
+    return builder.sitofp(_round(builder, value), FLOATS)
+
+
+@instruction(vector)
+def maximum(builder: Builder, left: Value, right: Value) -> Value:
+    right = _widen(builder, right)
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@instruction(vector)
+def minimum(builder: Builder, left: Value, right: Value) -> Value:
+    right = _widen(builder, right)
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@instruction(types.float32)
+def largest(builder: Builder, value: Value) -> Value:
+    return call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", FLOAT, value, fastmath=["nnan", "nsz"])
+
+
+@instruction(types.float32)
+def smallest(builder: Builder, value: Value) -> Value:
+    return call(builder, f"llvm.vector.reduce.fmin.v{LANES}f32", FLOAT, value, fastmath=["nnan", "nsz"])
+
+
+@instruction(types.float32)
+def total(builder: Builder, value: Value) -> Value:
+    return call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", FLOAT, FLOAT(-0.0), value, fastmath=["reassoc"])
+
+
+@instruction(vector)
+def _times_power_of_two(builder: Builder, value: Value, exponent: Value) -> Value:
+    """The exponent is an integer in the low bits of a float."""
+    shifted = builder.shl(builder.bitcast(exponent, WORDS), WORDS([23] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(value, WORDS), shifted), FLOATS)
+
+
+@inline
+def exp2(x: Vector) -> Vector:
+    """2 ** x to one part in 10,000, for x under 127. It stops at 2 ** -64, well short of the slow subnormal numbers."""
+    x = maximum(x, -64.0)
+    whole = x + 12582912.0  # Adding 1.5 * 2 ** 23 rounds away the fraction.
+    part = x - (whole - 12582912.0)
+    return _times_power_of_two(((0.05517167 * part + 0.24261112) * part + 0.69326099) * part + 0.99992807, whole)
