@@ -13,12 +13,12 @@ RATE = 16_000
 TEXTS = {
     "short": "The train leaves the station early in the morning.",
     "medium": (
-        "My brother keeps a small garden behind his house. In the summer he grows beans and potatoes, "
+        "My brother keeps a small garden behind his house. Every year he grows flowers and vegetables, "
         "and he gives most of them to the people who live next door."
     ),
     "other": (
         "We walked along the river until we came to an old stone bridge. "
-        "The water was very cold, so nobody wanted to swim that afternoon."
+        "The weather was very cold, so nobody wanted to swim that afternoon."
     ),
     "long": (
         "The village library opened its doors more than one hundred years ago. "

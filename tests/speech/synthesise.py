@@ -1,10 +1,10 @@
-"""Make the speech files: `pip install piper-tts`, then `python -m tests.speech.synthesise [NAME...]`.
+"""Make the speech files: install piper-tts and espeak-ng, then run `python -m tests.speech.synthesise [NAME...]`.
 
 Piper draws random numbers, so each run gives slightly different files.
 """
 
+import subprocess
 import sys
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -17,21 +17,11 @@ from tests.media import RATE, TEXTS, path_of, silence, write_media
 
 LJ = "en/en_US/ljspeech/medium/en_US-ljspeech-medium"
 JOHN = "en/en_US/john/medium/en_US-john-medium"
-CORI = "en/en_GB/cori/high/en_GB-cori-high"
-# The voice, and the language whose phonemes it is given.
-VOICES = {
-    "short": (LJ, "en-us"),
-    "medium": (LJ, "en-us"),
-    "other": (JOHN, "en-us"),
-    "long": (LJ, "en-us"),
-    "thanks": (LJ, "en-us"),
-    "names": (JOHN, "en-us"),
-    "french": (CORI, "fr"),
-    "german": (CORI, "de"),
-    "hello": (LJ, "en-us"),
-}
+VOICES = {"short": LJ, "medium": LJ, "other": JOHN, "long": LJ, "thanks": LJ, "names": JOHN, "hello": LJ}
+LANGUAGES = {"french": "fr", "german": "de"}  # Spoken by eSpeak NG.
 HELLO = "Hello, and welcome. If you can read these words, everything is working. Now try a recording of your own."
 PAUSE = 0.4
+DELIVERY = SynthesisConfig(volume=0.7, length_scale=1.1, noise_scale=0.4, noise_w_scale=0.5)
 
 
 @cache
@@ -40,20 +30,27 @@ def load(voice):
     return PiperVoice.load(model, config)
 
 
-def speak(text, voice, phonemes):
-    piper = load(voice)
-    piper.config = replace(piper.config, espeak_voice=phonemes)
-    parts = []
-    for sentence in piper.synthesize(text, SynthesisConfig(volume=0.7, noise_scale=0.4, noise_w_scale=0.5)):
-        frame = av.AudioFrame.from_ndarray(sentence.audio_float_array[None], "flt", "mono")
-        frame.sample_rate = sentence.sample_rate
-        resampler = av.AudioResampler(rate=RATE)
-        parts += [part.to_ndarray()[0] for part in resampler.resample(frame) + resampler.resample(None)]
-        parts.append(silence(PAUSE))
-    return np.concatenate([silence(PAUSE / 2), *parts[:-1], silence(PAUSE / 2)])
+def piper(text, voice):
+    sentences = load(voice).synthesize(text, DELIVERY)
+    pause = silence(PAUSE / 2)
+    spoken = [resampled(sentence.audio_float_array, sentence.sample_rate) for sentence in sentences]
+    return np.concatenate([part for sentence in spoken for part in (pause, sentence, pause)])
+
+
+def espeak(text, language):
+    wav = subprocess.check_output(["espeak-ng", "-v", language, "-s", "150", "--stdout", text])
+    return resampled(np.frombuffer(wav, "<i2", offset=44) * np.float32(0.8 / 2**15), 22_050)
+
+
+def resampled(samples, rate):
+    frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+    frame.sample_rate = rate
+    resampler = av.AudioResampler(rate=RATE)
+    return np.concatenate([part.to_ndarray()[0] for part in resampler.resample(frame) + resampler.resample(None)])
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or VOICES:
-        path = Path("samples/hello.ogg") if name == "hello" else path_of(name)
-        write_media(path, speak(TEXTS.get(name, HELLO), *VOICES[name]), bit_rate=24_000)
+    for name in sys.argv[1:] or VOICES | LANGUAGES:
+        text, path = (HELLO, Path("samples/hello.ogg")) if name == "hello" else (TEXTS[name], path_of(name))
+        samples = piper(text, VOICES[name]) if name in VOICES else espeak(text, LANGUAGES[name])
+        write_media(path, samples, bit_rate=32_000)
