@@ -12,8 +12,8 @@ class Cache:
     memories: list[Memory]  # Per layer. The rows of a window share its one copy.
     histories: list[Tensor]  # Per layer, [windows, rows, context, 2 * width].
 
-    def __getitem__(self, windows: slice) -> "Cache":
-        """A view of some windows, which shares storage with this cache."""
+    def __getitem__(self, windows: slice | list[int]) -> "Cache":
+        """Some windows: a slice shares storage with this cache, and a list is a copy."""
         memories = [tuple(part[windows] for part in memory) for memory in self.memories]
         return Cache(memories, [history[windows] for history in self.histories])
 

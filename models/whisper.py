@@ -1,7 +1,7 @@
 """The Whisper encoder-decoder. It holds weights only, so any number of threads can run it at once."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -72,11 +72,15 @@ class Encoder:
         self.positions = ops.place(weights["embed_positions.weight"])
         self.blocks = [EncoderBlock(weights.under(f"layers.{i}"), ops) for i in range(dimensions.encoder_layers)]
 
-    def __call__(self, mel: Tensor, keep: int | None = None) -> Encoded:
-        """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded."""
+    def __call__(self, mel: Tensor, keep: int | None = None, pause: Callable[[], None] = lambda: None) -> Encoded:
+        """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded.
+
+        A large model takes seconds, so `pause` is called between layers, and may raise to give up.
+        """
         mel = mel.to(self.positions).transpose(1, 2)
         x, bias = (self._convolve(mel) + self.positions, None) if keep is None else self._fold(mel, keep)
         for block in self.blocks:
+            pause()
             x = block(x, bias)
         return Encoded(x, bias)
 
@@ -108,6 +112,12 @@ class Decoder:
         size = self.dimensions
         memories = [self.ops.new_memory(windows, size.frames, size.width) for _ in self.blocks]
         return Cache(memories, [self.ops.zeros(windows, rows, size.context, 2 * size.width) for _ in self.blocks])
+
+    def cache_bytes(self, rows: int) -> int:
+        """What one window may come to hold."""
+        size = self.dimensions
+        layer = (*self.ops.new_memory(1, size.frames, size.width), self.ops.zeros(rows, size.context, 2 * size.width))
+        return sum(part.nbytes for part in layer) * len(self.blocks)
 
     def listen(self, audio: Encoded, cache: Cache) -> None:
         """Fill a cache of n windows with their cross-attention keys and values."""

@@ -1,0 +1,55 @@
+"""How work is laid out on a device."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+from ..decoding.graphs import CudaRecorder, Run
+from ..models.whisper import Whisper
+from ..options import Settings
+
+MOST_WORKERS = 4  # More would queue for the interpreter's lock, so further cores go to each worker's operations.
+WINDOWS_PER_CORE = 8  # A step reads all the decoder's weights, however few windows share them.
+MOST_WINDOWS_ON_GPU = 128
+
+
+@dataclass(frozen=True)
+class Plan:
+    cores: int
+    workers: int
+    windows: int  # Per worker.
+    memory: int | None  # Bytes that a worker's batch may take; None when the user chose its size.
+    readers: int  # Recordings decoded at once.
+    group: int = 1  # Windows encoded at once.
+    steps: int = 1  # Decoding steps between two looks at their results.
+    fold_step: int = 1  # Windows are folded at multiples of this many frames, so that they can share a group.
+    recorder: Callable[[], Callable[[Run], Run]] | None = None
+
+    @classmethod
+    def suiting(cls, model: Whisper, settings: Settings) -> "Plan":
+        cores, device, chosen = settings.threads or _usable_cores(), model.ops.device, settings.batch_size
+        if device.type == "cpu":
+            workers = min(cores, MOST_WORKERS, chosen or cores)
+            memory = None if chosen else psutil.virtual_memory().available // 3 // workers
+            return cls(cores, workers, (chosen or WINDOWS_PER_CORE * cores) // workers, memory, max(cores // 4, 1))
+        if device.type == "cuda":
+            # The rest is for the encoder's activations and the graphs.
+            memory = None if chosen else int(torch.cuda.mem_get_info(device)[0] * 0.6)
+            readers = max(cores - 2, 1)
+            return cls(1, 1, chosen or MOST_WINDOWS_ON_GPU, memory, readers, 16, 8, 250, CudaRecorder)
+        return cls(1, 1, chosen or WINDOWS_PER_CORE, None, readers=1, steps=4)
+
+    def capacity(self, window_bytes: int) -> int:
+        return self.windows if self.memory is None else max(min(self.windows, self.memory // window_bytes), 1)
+
+    @property
+    def lookahead(self) -> int:
+        """Windows to have cut: enough to fill every batch and to refill it without a wait."""
+        return self.workers * (self.windows + 2 * self.group)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,105 @@
+"""Cut one channel into windows as it streams by.
+
+Windows follow one another without holes, so the voice detector decides where to cut but drops nothing: a stretch in
+which it hears no speech becomes a window of its own, for the model to judge. Only silence and steady noise are skipped.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..audio import RATE
+from ..models.vad import FRAME, VoiceDetector
+from .window import SILENT, Window, frames
+
+LONGEST = frames(30)
+LONG_PAUSE = frames(4)  # No window, and so no segment, spans one.
+MARGIN = frames(0.5)  # Kept on either side of speech, for the soft sounds that the detector misses.
+STRIDE = 256 * FRAME  # Samples measured at once. It is fixed, so that cuts do not depend on how a file is packed.
+STEADY = 4.0  # dB. Syllables move the level by more than this, even under music.
+
+
+class Cutter:
+    def __init__(self, start: float, speaker: str | None, vad: bool, by_utterance: bool) -> None:
+        """`by_utterance` ends windows at short pauses too, so that each is likely to hold one language."""
+        empty = np.empty(0, np.float32)
+        self._detector = VoiceDetector() if vad else None
+        self._by_utterance = by_utterance
+        self._unmeasured = empty
+        self._rest = Window(start, empty, empty, empty if vad else None, speaker)
+
+    @property
+    def position(self) -> float:
+        """No window still to come starts before this time."""
+        return self._rest.start
+
+    def feed(self, samples: np.ndarray) -> Iterator[Window]:
+        samples = np.concatenate([self._unmeasured, samples])
+        whole = len(samples) - len(samples) % STRIDE
+        self._unmeasured = samples[whole:]
+        for first in range(0, whole, STRIDE):
+            self._measure(samples[first : first + STRIDE])
+            while len(self._rest.level) > LONGEST + LONG_PAUSE:
+                yield from self._cut()
+
+    def finish(self) -> Iterator[Window]:
+        if len(self._unmeasured):
+            self._measure(self._unmeasured)
+        self._rest = replace(self._rest, closing=True)
+        while len(self._rest.samples) >= RATE // 100:
+            yield from self._cut()
+
+    def _measure(self, samples: np.ndarray) -> None:
+        rest, padded = self._rest, np.pad(samples, (0, -len(samples) % FRAME), mode="reflect")
+        level = 10 * np.log10(padded.reshape(-1, FRAME).var(axis=1) + 1e-9)
+        voice = None
+        if self._detector and rest.voice is not None:
+            voice = np.concatenate([rest.voice, self._detector(raised(padded, level)) * (level > SILENT - 10)])
+        samples, level = np.concatenate([rest.samples, samples]), np.concatenate([rest.level, level])
+        self._rest = replace(rest, samples=samples, level=level, voice=voice)
+
+    def _cut(self) -> Iterator[Window]:
+        window, self._rest = self._rest.split(self._next_cut())
+        if window.voice is None or window.speech.any() or _may_hide_speech(window):
+            closing = self._rest.closing and not len(self._rest.samples)
+            yield replace(window, samples=window.samples.copy(), closing=closing)
+
+    def _next_cut(self) -> int:
+        rest = self._rest
+        if rest.voice is not None and (cut := self._edge_of_speech()) and cut <= LONGEST:
+            return cut
+        if len(rest.samples) <= 30 * RATE:
+            return len(rest.level)
+        # The last two windows share what is left, since a scrap of a second or two has no context.
+        latest = min(LONGEST, len(rest.level) - frames(3))
+        return rest.best_pause(LONGEST // 2, latest, wanted=latest)
+
+    def _edge_of_speech(self) -> int | None:
+        """Where a long pause first begins or ends."""
+        speech = self._rest.speech
+        heard = np.flatnonzero(speech)
+        if not len(heard):
+            return None
+        if heard[0] >= LONG_PAUSE - MARGIN:
+            return int(heard[0]) - MARGIN
+        pauses = np.diff(heard, append=len(speech)) - 1
+        ends = pauses >= LONG_PAUSE
+        if self._by_utterance:
+            ends[:-1] |= (pauses[:-1] >= frames(0.35)) & (np.arange(len(heard) - 1) >= frames(1.5))
+        if not ends.any():
+            return None
+        last = ends.argmax()
+        return int(heard[last] + 1 + min(MARGIN, pauses[last] // 2))
+
+
+def raised(samples: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Quiet sound brought up to the level of ordinary speech, which both networks were trained on."""
+    gain = min(-26.0 - float(np.percentile(level, 95)), 40.0)
+    return samples * np.float32(10 ** (gain / 20)) if gain > 0 else samples
+
+
+def _may_hide_speech(window: Window) -> bool:
+    """Singing and whispering escape the detector, but like any speech they rise and fall."""
+    loud = np.sort(window.level)[-min(frames(0.25), len(window.level))]
+    return bool(loud > SILENT and loud - np.percentile(window.level, 10) > STEADY)
