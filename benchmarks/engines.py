@@ -127,7 +127,7 @@ def whisper_cpp(job: Job) -> Transcribe:
 
     def transcribe(paths: list[Path], language: str | None) -> Iterator[Heard]:
         for path in paths:
-            segments = model.transcribe(read_samples(path), language=language or "auto")
+            segments = model.transcribe(read_samples(path), language=language or "")
             spoken = bindings.whisper_lang_str(bindings.whisper_full_lang_id(model._ctx))
             yield Heard(" ".join(segment.text for segment in segments), spoken)
 

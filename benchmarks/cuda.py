@@ -1,0 +1,141 @@
+"""Throughput, latency on one clip, start-up time and memory on a GPU, beside the peers and the computed limit.
+
+Throughput is from file to text on one long file, timed the second time so that compiling and graph capture are over.
+Start-up runs from before the imports to the first clip's text. Engines take settings as in benchmarks.compare.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import packages_distributions
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from . import report, runs
+from .compare import parse_job
+from .corpus import RATE, Item, read_manifest, read_samples, write_wav
+from .engines import ENGINES, Job
+from .scoring import error_rate
+
+CLIP_SECONDS = 5
+COLUMNS = {
+    "engine": ("Engine", "{}"),
+    "speed": ("Times real time", "{:.1f}"),
+    "ratio": ("Ratio", "{:.2f}"),
+    "wer": ("WER %", "{:.2f}"),
+    "latency": (f"{CLIP_SECONDS} s clip, s", "{:.3f}"),
+    "loading": ("Start-up s", "{:.1f}"),
+    "device_megabytes": ("Peak GPU MB", "{:.0f}"),
+    "megabytes": ("Peak host MB", "{:.0f}"),
+}
+
+
+def exercise(job: Job, recording: Item, clip: Path, rounds: int) -> report.Row:
+    """Texts are on the host when an engine returns them, so no timing needs the device synchronised."""
+    transcribe, loading = runs.timed(ENGINES[job.engine].load, job)
+
+    def text_of(path: Path) -> str:
+        return "".join(heard.text for heard in transcribe([path], recording.language))
+
+    first, *later = (runs.timed(text_of, clip)[1] for _ in range(1 + rounds))
+    text_of(recording.audio)
+    text, seconds = runs.timed(text_of, recording.audio)
+    timings = {"seconds": seconds, "speed": recording.seconds / seconds, "latency": median(later)}
+    return timings | {"loading": loading + first, "megabytes": runs.peak_megabytes(), "text": text}
+
+
+def watching_memory(device: str, work: Callable[[], report.Row]) -> report.Row:
+    """Add the device's peak as its driver sees it, since not every engine allocates through torch."""
+    import torch
+
+    if not device.startswith("cuda"):
+        return work()
+    before = least = torch.cuda.mem_get_info(device)[0]
+    with ThreadPoolExecutor(1) as pool:
+        row = pool.submit(work)
+        while wait([row], timeout=0.02).not_done:
+            least = min(least, torch.cuda.mem_get_info(device)[0])
+    return row.result() | {"device_megabytes": (before - least) / 1e6}
+
+
+def limit(model: str, device: str, recording: Item) -> str:
+    """The speed if encoding ran at the device's best matrix rate and a token cost one read of its window's cache."""
+    import torch
+    from whisperapp.models.checkpoint import Checkpoint
+
+    from whisperapp import Tokenizer
+
+    dtype, side = (torch.float32, 1024) if device == "cpu" else (torch.float16, 8192)
+    matrix = torch.randn(side, side, dtype=dtype, device=device)
+    block = torch.ones(2**28 // dtype.itemsize, dtype=dtype, device=device)  # Larger than any cache.
+    flops = 2 * side**3 / _best_seconds(lambda: (matrix @ matrix)[0, 0])
+    bandwidth = block.nbytes / _best_seconds(block.sum)
+    size = Checkpoint(model).dimensions
+    projection, attention = 2 * size.frames * size.width**2, 4 * size.frames**2 * size.width
+    window = size.encoder_layers * (12 * projection + attention) + size.decoder_layers * 2 * projection
+    cache = size.decoder_layers * 2 * size.frames * size.width * dtype.itemsize
+    tokens = len(Tokenizer(model).encode(recording.text.lower()))
+    seconds = recording.seconds / 30 * window / flops + tokens * cache / bandwidth
+    name = torch.cuda.get_device_name(device) if device.startswith("cuda") else device
+    measured = f"{flops / 1e12:.2f} TFLOP/s in {dtype}, {bandwidth / 1e9:.0f} GB/s"
+    return f"Computed limit on {name} ({measured}): {recording.seconds / seconds:.0f} times real time."
+
+
+def _best_seconds(scalar: Callable[[], Any], calls: int = 8) -> float:
+    """Only the last call's value is read back, which waits for them all."""
+    return min(runs.timed(lambda: [scalar() for _ in range(calls)][-1].item())[1] for _ in range(3)) / calls
+
+
+def long_recording(items: list[Item], minutes: float, path: Path) -> Item:
+    """Whole recordings end to end, repeated as needed, so that their texts are still the reference."""
+    chosen: list[Item] = []
+    while sum(item.seconds for item in chosen) < minutes * 60:
+        chosen.append(items[len(chosen) % len(items)])
+    samples = np.concatenate([read_samples(item.audio) for item in chosen])
+    text = " ".join(item.text for item in chosen)
+    return replace(items[0], audio=write_wav(path, [samples]), text=text, seconds=len(samples) / RATE)
+
+
+def measure(name: str, common: Job, recording: Item, clip: Path, rounds: int) -> report.Row:
+    job = parse_job(name, common, [])
+    runs.prepare(job)
+    row = watching_memory(job.device, partial(runs.isolated, exercise, job, recording, clip, rounds))
+    wer = error_rate([recording.text], [row["text"]], [recording.language])
+    return row | {"engine": name, "job": vars(job), "wer": wer}
+
+
+def main() -> None:
+    packages = {name for names in packages_distributions().values() for name in names}
+    rivals = ["transformers-compiled", *(["faster-whisper-batched"] if "faster-whisper" in packages else [])]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("manifest", type=Path, help="recordings in one language, to join into the long file")
+    parser.add_argument("--model", default="turbo")
+    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="CUDA_VISIBLE_DEVICES picks a card")
+    parser.add_argument("--engines", nargs="+", default=["ours", *rivals])
+    parser.add_argument("--threads", type=int, default=runs.cores())
+    parser.add_argument("--minutes", type=float, default=120, help="least length of the long file")
+    parser.add_argument("--rounds", type=int, default=9, help="timed runs of the clip")
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    arguments = parser.parse_args()
+    runs.set_environment(arguments.threads)
+    items, common = read_manifest(arguments.manifest), Job("", arguments.model, arguments.threads, arguments.device)
+    with TemporaryDirectory() as folder:
+        recording = long_recording(items, arguments.minutes, Path(folder, "long.wav"))
+        clip = write_wav(Path(folder, "clip.wav"), [read_samples(items[0].audio)[: CLIP_SECONDS * RATE]])
+        bound = runs.isolated(limit, common.model, common.device, recording)
+        rows = report.ranked([measure(name, common, recording, clip, arguments.rounds) for name in arguments.engines])
+    title = f"{common.model} on {common.device}, {recording.seconds / 60:.1f} minutes"
+    print(f"{title}\n\n{report.table(rows, COLUMNS)}\n\n{bound}")
+    if arguments.json:
+        arguments.json.write_text(json.dumps([{"title": title, "limit": bound, "rows": rows}], indent=1))
+
+
+if __name__ == "__main__":
+    main()
