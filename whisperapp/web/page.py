@@ -1,0 +1,108 @@
+"""The Gradio page: its layout, and the controls that derive from the declared options.
+
+Recordings and transcripts stay in the browser. The panels' scripts, in static/, send them to `panels.py` for one
+request at a time, so the server has nothing of one user's to show to another.
+"""
+
+import json
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from fastapi import FastAPI
+from starlette.middleware import Middleware
+
+from ..options import Options
+from ..subtitles.formats import FORMATS
+from ..subtitles.style import Style
+from ..text.languages import LANGUAGES
+from .controls import control
+from .guard import only_the_page
+from .jobs import Service
+
+STATIC = Path(__file__).parent / "static"
+_NOT_FOR_THE_PAGE = {"processors", "sample_rate", "word_timestamps"}
+
+Controls = dict[str, gr.components.Component]
+
+
+def mount_page(app: FastAPI, service: Service) -> None:
+    theme = gr.themes.Base(primary_hue="teal", secondary_hue="teal", neutral_hue="slate")
+    gr.mount_gradio_app(
+        app,
+        _build(service),
+        "/",
+        theme=theme,
+        head="".join(f'<link rel="stylesheet" href="page/static/{name}.css">' for name in ("page", "review")),
+        footer_links=[],
+        run_history=False,
+        ssr_mode=False,
+        mcp_server=False,
+        enable_monitoring=False,
+        app_kwargs={"middleware": [Middleware(only_the_page)]},
+    )
+
+
+def _build(service: Service) -> gr.Blocks:
+    facts = {"formats": FORMATS, "max_upload_mb": service.settings.max_upload_mb}
+    with gr.Blocks(title="whisperapp", analytics_enabled=False) as page:
+        header = _panel("header", facts)
+        with gr.Tabs():
+            for name in ("transcribe", "review", "batch", "live"):
+                with gr.Tab(name.capitalize(), elem_id=f"{name}-tab", render_children=True):
+                    _panel(name, facts)
+        with gr.Column(elem_id="options"):
+            options = _option_controls(service)
+        with gr.Accordion("Subtitle style", open=False, elem_id="style"):
+            style = _grid(list(fields(Style)))
+        # A script asks for the controls' values by firing the header's submit event; Python is not involved.
+        names = json.dumps({"options": list(options), "style": list(style)})
+        inputs = [*options.values(), *style.values()]
+        header.submit(None, inputs, js=_call("settings", f"deliver({names}, values)"))
+        gr.on([each.change for each in style.values()], None, js=_call("player", "refreshSubtitles()"))  # type: ignore[attr-defined]
+    return page  # type: ignore[no-any-return]
+
+
+def _option_controls(service: Service) -> Controls:
+    declared = {each.name: each for each in fields(Options) if each.name not in _NOT_FOR_THE_PAGE}
+    catalogue = service.catalogue
+    models = [(f"Default ({catalogue.default})", "auto"), *((name, name) for name in catalogue.sources)]
+    languages = sorted((name, code) for code, name in LANGUAGES.items())
+    tasks = [("Transcribe", "transcribe"), ("Translate into English", "translate")]
+    shared: dict[str, Any] = {"interactive": True, "min_width": 200}
+    with gr.Row():
+        at_hand: Controls = {
+            "model": gr.Dropdown(models, value="auto", label="Model", info="Larger is better and slower", **shared),
+            "language": gr.Dropdown(
+                languages, value=[], multiselect=True, label="Language", info="Detected if left empty", **shared
+            ),
+            "task": gr.Dropdown(tasks, value="transcribe", label="Task", info="What to write", **shared),
+            "hotwords": control(declared["hotwords"], **shared),
+        }
+    with gr.Accordion("More options", open=False):
+        return at_hand | _grid([each for name, each in declared.items() if name not in at_hand])
+
+
+def _grid(declarations: list[Field[Any]]) -> Controls:
+    with gr.Row(elem_classes="option-grid"):
+        return {declared.name: control(declared) for declared in declarations}
+
+
+def _panel(name: str, facts: dict[str, Any]) -> gr.HTML:
+    """Markup from NAME.html, brought to life by NAME.js."""
+    return gr.HTML(
+        html_template=(STATIC / f"{name}.html").read_text(encoding="utf-8"),
+        js_on_load=f"{_module(name)}.then(panel => panel.mount(element, {json.dumps(facts)}, () => trigger('submit')))",
+        apply_default_css=False,
+        elem_id=name,
+        elem_classes="panel",
+    )
+
+
+def _call(module: str, call: str) -> str:
+    return f"(...values) => {{ {_module(module)}.then(module => module.{call}) }}"
+
+
+def _module(name: str) -> str:
+    return f"import(new URL('page/static/{name}.js', document.baseURI))"

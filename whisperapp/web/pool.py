@@ -1,0 +1,113 @@
+"""Loaded models, shared by all requests: loaded on first use, and unloaded when idle and in another's way."""
+
+import gc
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Lock
+from time import monotonic
+
+import psutil
+import torch
+
+from ..errors import ModelError
+from ..models.checkpoint import Checkpoint, CheckpointError
+from ..models.sizes import SIZES
+from ..transcriber import Transcriber
+from .refusals import Refusal
+from .settings import ServerSettings
+
+CONTROL_GROUP = Path("/sys/fs/cgroup")
+
+
+@dataclass
+class _Loaded:
+    transcriber: Transcriber
+    users: int = 1
+    last_used: float = field(default_factory=monotonic)
+
+
+class ModelPool:
+    def __init__(self, settings: ServerSettings) -> None:
+        self._settings = settings
+        self._loaded: dict[str, _Loaded] = {}
+        self._lock = Lock()  # Never held for long, so that loading one model does not delay users of another.
+        self._loading = Lock()
+
+    def __len__(self) -> int:
+        return len(self._loaded)
+
+    def acquire(self, source: str) -> Transcriber:
+        """The model, which stays loaded until `release`. This may take minutes."""
+        if transcriber := self._borrow(source):
+            return transcriber
+        needed = memory_needed(source)
+        with self._loading:
+            if transcriber := self._borrow(source):
+                return transcriber
+            self._make_room(needed)
+            chosen = self._settings
+            transcriber = Transcriber(source, chosen.device, chosen.precision, chosen.threads, chosen.batch_size)
+            with self._lock:
+                self._loaded[_key(source)] = _Loaded(transcriber)
+            return transcriber
+
+    def release(self, source: str) -> None:
+        with self._lock:
+            loaded = self._loaded[_key(source)]
+            loaded.users -= 1
+            loaded.last_used = monotonic()
+
+    def close(self) -> None:
+        for loaded in list(self._loaded.values()):
+            loaded.transcriber.close()
+
+    def _borrow(self, source: str) -> Transcriber | None:
+        with self._lock:
+            if loaded := self._loaded.get(_key(source)):
+                loaded.users += 1
+            return loaded.transcriber if loaded else None
+
+    def _make_room(self, needed: int) -> None:
+        """A lone model is always tried, as `needed` is only an estimate."""
+        while self._loaded and (len(self) >= self._settings.max_models or self._free_memory() < needed):
+            if not self._unload_one():
+                raise Refusal(503, "other models are in use and leave no room for this one; try again soon", "busy")
+            gc.collect()
+            torch.cuda.empty_cache()
+
+    def _unload_one(self) -> bool:
+        with self._lock:
+            idle = [key for key, loaded in self._loaded.items() if not loaded.users]
+            if not idle:
+                return False
+            oldest = self._loaded.pop(min(idle, key=lambda key: self._loaded[key].last_used))
+        oldest.transcriber.close()
+        return True
+
+    def _free_memory(self) -> int:
+        device = next(iter(self._loaded.values())).transcriber.device
+        return torch.cuda.mem_get_info(device)[0] if device.startswith("cuda") else free_host_memory()
+
+
+def memory_needed(source: str) -> int:
+    """Half-precision weights widened to float32, and a batch's caches. Downloads the weights if they are missing."""
+    try:
+        files = set(Checkpoint(source).weights().files.values())
+    except CheckpointError as error:
+        raise ModelError(str(error)) from error
+    return 2 * sum(file.stat().st_size for file in files) + 2**30
+
+
+def free_host_memory() -> int:
+    """A container's limit, where there is one, is invisible to psutil."""
+    available = int(psutil.virtual_memory().available)
+    try:
+        limit = int((CONTROL_GROUP / "memory.max").read_text())
+    except (OSError, ValueError):
+        return available
+    return min(available, limit - int(psutil.Process().memory_info().rss))
+
+
+def _key(source: str) -> str:
+    """Two names of one model, such as turbo and large-v3-turbo, share a copy."""
+    return SIZES.get(source, source)
