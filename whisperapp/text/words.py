@@ -31,7 +31,7 @@ _UNSPACED_CUT = regex.compile(
 _SCRIPT_CHANGE = regex.compile(
     r"(?<=\p{Hiragana})(?=[\p{Han}\p{Katakana}])|(?<=\p{Han})(?=\p{Katakana})|(?<=[\p{Katakana}ー・])(?=\p{Han})|(?<=・)"
 )
-_SPOKEN = regex.compile(r"[\p{L}\p{N}&+=]")
+_SPOKEN = regex.compile(r"[\p{L}\p{Mc}\p{Mn}\p{N}&+=](?<!\ufe0f)")
 _LEADS = regex.compile(rf"\s*[{_OPENING}\p{{Sc}}#]+|\s*\n.*", regex.DOTALL)
 _DASH = regex.compile(r"\s+\p{Pd}")
 
@@ -49,6 +49,11 @@ def split_words(text: str, language: str | None = None) -> list[str]:
         else:
             words[-1] += piece
     return [*words[:-1], "".join(words[-1:]) + waiting] if waiting else words
+
+
+def spoken_places(word: str) -> set[int]:
+    """Where a word has characters that are said aloud, unlike its space and punctuation."""
+    return {letter.start() for letter in _SPOKEN.finditer(word)}
 
 
 def _split_unspaced(chunk: str, language: str | None) -> list[str]:

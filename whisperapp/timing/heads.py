@@ -1,0 +1,110 @@
+"""The cross-attention heads that say when a token was spoken.
+
+The heads that a checkpoint names were picked for following the audio, and run up to 90 ms early or late, depending
+on the model. Others stay on a token's own sound. They are found by playing the model a sentence with known times.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..audio import RATE
+from ..audio.mel import log_mel
+from ..audio.recording import open_audio
+from ..models.cache import Cache
+from ..models.whisper import Whisper
+from ..text.tokenizer import Tokenizer
+from .path import STEP, pause_scores, token_frames
+
+Head = tuple[int, int]  # Layer and head.
+MOST_AHEAD, MOST_BEHIND = 6, 3
+MOST_LAG = 5
+ON_TARGET = 0.55  # The share of its attention that a useful head keeps inside the right word.
+
+
+@dataclass(frozen=True)
+class Heads:
+    ahead: Sequence[Head]  # Attend to the sound of the token that comes next.
+    behind: Sequence[Head]  # Attend to the sound of the token just read; they sit in earlier layers, and are sharper.
+    lag: int = 0  # Frames by which they are late, on average.
+
+    def attention(self, model: Whisper, cache: Cache, tokens: Tensor, frames: list[int]) -> Tensor:
+        """Where tokens [n, t] lie in each window's first `frames` -> [n, t - 1, frames], from the second token on."""
+        scores = model.decoder.attention_scores(tokens, cache, [*self.ahead, *self.behind], max(frames))
+        beyond = torch.arange(max(frames), device=tokens.device) >= tokens.new_tensor(frames)[:, None, None, None]
+        weights = scores.masked_fill_(beyond, -torch.inf).softmax(-1)
+        views = weights[:, : len(self.ahead), :-1], weights[:, len(self.ahead) :, 1:]
+        return torch.stack([view.mean(1) for view in views if view.shape[1]]).mean(0).roll(-self.lag, -1)
+
+
+# What `probe` finds in the stock models, by width, decoder layers and vocabulary. It spares them the time.
+KNOWN: dict[tuple[int, int, int], Heads] = {
+    (384, 4, 51865): Heads([(2, 5), (3, 1), (3, 3)], [(0, 4), (1, 2), (2, 0)], 1),  # tiny
+    (384, 4, 51864): Heads([(1, 5), (2, 1), (3, 3), (3, 5)], [(0, 4), (1, 2)], -1),  # tiny.en
+    (512, 6, 51865): Heads([(3, 1), (4, 7), (5, 1), (5, 6)], [(0, 5), (2, 2), (3, 0)], 0),  # base
+    (512, 6, 51864): Heads([(3, 3), (4, 4), (4, 7), (5, 7)], [(2, 0), (3, 1)], 0),  # base.en
+    (768, 12, 51865): Heads([(5, 9), (8, 0), (8, 4), (8, 8), (9, 8), (10, 5)], [(3, 10), (4, 0), (7, 8)], 0),  # small
+    (768, 12, 51864): Heads([(6, 6), (7, 3), (7, 7), (8, 2), (8, 5), (9, 10)], [(3, 7), (4, 1), (6, 7)], 0),  # small.en
+    (1280, 4, 51866): Heads(
+        [(2, 4), (3, 6), (3, 12), (3, 14), (3, 17), (3, 18)], [(1, 1), (2, 11)], 0
+    ),  # large-v3-turbo
+}
+
+
+def choose_heads(model: Whisper, tokenizer: Tokenizer, named: Sequence[Head]) -> Heads:
+    """A checkpoint that names heads has kept a stock model's layers; one that names none may have any."""
+    size = model.dimensions
+    known = KNOWN.get((size.width, size.decoder_layers, size.vocabulary))
+    return known if known and named else probe(model, tokenizer, named)
+
+
+def probe(model: Whisper, tokenizer: Tokenizer, named: Sequence[Head] = ()) -> Heads:
+    """Find the heads that keep to the right word in a known recording, and how late they run."""
+    size, device = model.dimensions, model.ops.device
+    samples, words = _sentence()
+    frames = len(samples) // STEP
+    cache = model.decoder.new_cache(1)
+    mel = log_mel(torch.from_numpy(samples)[None].to(device), size.mel_bins)
+    model.decoder.listen(model.encoder(mel, keep=frames + RATE // STEP), cache)
+
+    opening = tokenizer.start("en", "transcribe", timestamps=False)
+    ids = [tokenizer.encode(word) for word, _, _ in words]
+    tokens = torch.tensor([sum(ids, opening)], device=device)
+    spans = np.repeat([times for _, *times in words], list(map(len, ids)), axis=0) * RATE / STEP
+    spoken = np.flatnonzero(spans[:, 0] < spans[:, 1])  # Punctuation has no length.
+    rows, spans = len(opening) - 1 + spoken, spans[spoken]
+
+    candidates = list(product(range(size.decoder_layers), range(size.heads)))
+    weights = model.decoder.attention_scores(tokens, cache, candidates, frames)[0].softmax(-1).cpu().numpy()
+    ahead, behind = (_rank(weights[:, rows + read], spans, candidates) for read in (0, 1))
+    # A model that has lost its English may do badly with every head.
+    heads = Heads(_useful(ahead, MOST_AHEAD) or named or list(ahead)[:MOST_AHEAD], _useful(behind, MOST_BEHIND))
+
+    opens_word = np.diff(spans[:, 0], prepend=-1) > 0
+    attention = heads.attention(model, cache, tokens, [frames])[0].cpu().numpy()[rows]
+    errors = token_frames(attention, pause_scores(samples, None, frames), opens_word)[:, 0] - spans[:, 0]
+    return replace(heads, lag=round(errors[opens_word].clip(-MOST_LAG, MOST_LAG).mean()))
+
+
+def _rank(weights: np.ndarray, spans: np.ndarray, heads: list[Head]) -> dict[Head, float]:
+    """The share of each head's weights [heads, tokens, frames] that lies inside the tokens' words, best first."""
+    middles = np.arange(weights.shape[-1]) + 0.5
+    shares = (weights * ((spans[:, :1] < middles) & (middles < spans[:, 1:]))).sum(-1)
+    return {heads[i]: shares[i].mean() for i in np.argsort(-np.log(shares + 0.02).mean(1))}  # A missed word costs most.
+
+
+def _useful(ranked: dict[Head, float], most: int) -> list[Head]:
+    return sorted(head for head in list(ranked)[:most] if ranked[head] >= ON_TARGET)
+
+
+def _sentence() -> tuple[np.ndarray, list[tuple[str, float, float]]]:
+    folder = files(__package__)
+    with open_audio((folder / "probe.ogg").read_bytes()) as recording:
+        samples = np.concatenate([block[0] for block in recording.blocks()])
+    return samples, json.loads((folder / "probe.json").read_bytes())["words"]

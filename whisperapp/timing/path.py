@@ -1,0 +1,74 @@
+"""Walk through a window frame by frame, giving each to the token that attends to it or to a pause."""
+
+import numpy as np
+from numba import njit
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..models.vad import FRAME
+
+STEP = 320  # Samples to an encoder frame.
+
+# Scores are in nats, like the log of attention. Accuracy is flat for a good way around each of them.
+FLOOR = 1e-4  # Attention below this says nothing more.
+PAUSE_SCORE = -6.0  # A token must attend to an ordinary frame more than this to keep it from a pause.
+PAUSE_COST = 5.0  # So that the closure of a "p" is not a pause.
+ABOVE_NOISE, BELOW_PEAK = 8.0, 30.0  # Decibels between which a frame counts as sound.
+BANDS = [2, 12, 30, 70]  # Lower edges in 50 Hz bins, so that hum hides no "s", and hiss no "m".
+
+
+def pause_scores(samples: np.ndarray, voice: np.ndarray | None, frames: int) -> np.ndarray:
+    """How well each frame does as a pause, by its level against its surroundings and by the voice detector."""
+    framed = np.pad(samples[: frames * STEP], (0, max(0, frames * STEP - len(samples)))).reshape(frames, STEP)
+    power = np.abs(np.fft.rfft(framed * np.hanning(STEP).astype(np.float32))) ** 2
+    level = 10 * np.log10(np.add.reduceat(power, BANDS, axis=1).T + 1e-10)
+    noise = _around(_around(level, 1).mean(-1), 75).min(-1)
+    peak = _around(level.max(0, keepdims=True), 25).max(-1)
+    audible = np.minimum(level - noise - ABOVE_NOISE, level - peak + BELOW_PEAK).max(0)
+    scores = PAUSE_SCORE - np.clip(audible / 2, -2, 1)
+    if voice is not None and len(voice):
+        scores += 1 - np.interp((np.arange(frames) + 0.5) * STEP / FRAME - 0.5, np.arange(len(voice)), voice)
+    return scores.astype(np.float32)  # type: ignore[no-any-return]
+
+
+def token_frames(attention: np.ndarray, pauses: np.ndarray, opens_word: np.ndarray) -> np.ndarray:
+    """Each token's first frame and the frame after its last, [tokens, 2], from attention [tokens, frames]."""
+    split = -(-len(attention) // len(pauses))  # Every token needs a frame, even in text far too long for its audio.
+    scores = np.log(np.nan_to_num(attention) + FLOOR, dtype=np.float32)
+    return _best_path(scores.T.repeat(split, axis=0), pauses.repeat(split), opens_word) / split  # type: ignore[no-any-return]
+
+
+def _around(values: np.ndarray, reach: int) -> np.ndarray:
+    return sliding_window_view(np.pad(values, ((0, 0), (reach, reach)), "edge"), 2 * reach + 1, axis=1)
+
+
+@njit(cache=True, nogil=True)
+def _best_path(scores: np.ndarray, pauses: np.ndarray, opens_word: np.ndarray) -> np.ndarray:
+    """Viterbi's algorithm. State 2k + 1 is token k, and state 2k the pause before it, which only words may have."""
+    frames, tokens = scores.shape
+    last = 2 * tokens
+    best = np.full(last + 1, -np.inf)
+    best[0] = 0.0
+    advanced = np.zeros((frames, last + 1), np.int8)
+    for frame in range(frames):
+        for state in range(last, -1, -1):
+            score, step = best[state], 0
+            if state % 2:
+                if best[state - 1] > score:
+                    score, step = best[state - 1], 1
+                if state > 1 and best[state - 2] > score:
+                    score, step = best[state - 2], 2
+                best[state] = score + scores[frame, state // 2]
+            elif state == last or opens_word[state // 2]:
+                cost = PAUSE_COST if state < last else 0.0
+                if state > 0 and best[state - 1] - cost > score:
+                    score, step = best[state - 1] - cost, 1
+                best[state] = score + pauses[frame]
+            advanced[frame, state] = step
+    spans = np.zeros((tokens, 2), np.int64)
+    state = last if best[last] > best[last - 1] else last - 1
+    for frame in range(frames - 1, -1, -1):
+        if state % 2:
+            spans[state // 2, 0] = frame
+            spans[state // 2, 1] = max(spans[state // 2, 1], frame + 1)
+        state -= advanced[frame, state]
+    return spans
