@@ -61,14 +61,14 @@ def ctranslate2_folder(size: str) -> Path:
 def openai_file(size: str) -> Path:
     import torch
 
-    return _converted(size, "openai.pt", lambda target: torch.save(_openai_checkpoint(size), target))
+    return _converted(size, "openai.pt", lambda target: torch.save(openai_checkpoint(size), target))
 
 
 def ggml_file(size: str) -> Path:
     def convert(target: Path) -> None:
         from .ggml import write_q8_0
 
-        checkpoint = _openai_checkpoint(size)
+        checkpoint = openai_checkpoint(size)
         write_q8_0(target, checkpoint["dims"], checkpoint["model_state_dict"])
 
     return _converted(size, "q8_0.bin", convert)
@@ -82,7 +82,7 @@ def _converted(size: str, name: str, convert: Callable[[Path], None]) -> Path:
     return path
 
 
-def _openai_checkpoint(size: str) -> dict[str, Any]:
+def openai_checkpoint(size: str) -> dict[str, Any]:
     from whisperapp.models.checkpoint import Checkpoint
 
     checkpoint = Checkpoint(size)
