@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..operations import HEAD
 from .buffers import empty_floats
-from .compiler import Floats, Kernel, inline
+from .compiler import Bytes, Floats, Kernel, inline
 from .quantise import TINY, TOP_CODE, pack_column, quantise_group
 from .team import this_thread
 from .tile import PANEL, ROWS, multiply
@@ -20,10 +20,13 @@ from .vectors import (
     LANES,
     as_bytes,
     exp2,
+    first_lane,
     given,
     largest,
     load,
     maximum,
+    prefetch,
+    rough_exp2,
     scratch,
     splat,
     store,
@@ -34,7 +37,7 @@ from .vectors import (
 BLOCK = 128
 CAPACITY = 12 * BLOCK  # Whisper's 1,500 frames, in whole blocks.
 SCORE_SCALE = HEAD**-0.5 * math.log2(math.e)  # Scores are powers of two.
-_LOG2_E, _LOG2_TOP = math.log2(math.e), math.log2(TOP_CODE)
+_LOG2_E = math.log2(math.e)
 _QUERIES_PER_TASK = 120
 
 # A record's parts, by their offsets in floats.
@@ -138,17 +141,28 @@ def _attend(
     record = records + (window * spacing + head * RECORD)
     blocks, keys, values = int(record[_BLOCKS]), as_bytes(record + _KEYS), as_bytes(record + _VALUES)
     frames = blocks * BLOCK
-    scores, codes = scratch(ROWS * CAPACITY), as_bytes(scratch(ROWS * CAPACITY // 4))
-    scales, heard = scratch(ROWS * 2 * CAPACITY // BLOCK), scratch(ROWS * HEAD)
+    q_codes, q_scales = as_bytes(scratch(ROWS * HEAD // 4)), scratch(2 * ROWS)
+    codes, scales = as_bytes(scratch(ROWS * frames // 4)), scratch(2 * ROWS * blocks)
+    scores, sums, heard = scratch(ROWS * BLOCK), scratch(ROWS * blocks * LANES), scratch(ROWS * HEAD)
     for first in range(top, min(top + _QUERIES_PER_TASK, queries), ROWS):
         count, start = min(ROWS, queries - first), window * queries + first
         for row in range(count):
-            quantise_group(q + ((start + row) * stride + head * HEAD), HEAD, codes + row * HEAD, scales + 2 * row)
-        for left in range(0, frames, PANEL):
-            panel = keys + left * HEAD
-            multiply(count, 1, HEAD, codes, scales, panel, record + (_KEY_SUMS + left), scores + left, frames, panel)
+            query = q + ((start + row) * stride + head * HEAD)
+            quantise_group(query, HEAD, q_codes + row * HEAD, q_scales + 2 * row)
+            for i in range(0, HEAD, 16):
+                prefetch(query + (ROWS * stride + i))
+                prefetch(out + (((start + row) * heads + head) * HEAD + i))
+        for block in range(blocks):
+            for left in range(0, BLOCK, PANEL):
+                panel, key_sums = keys + (block * BLOCK + left) * HEAD, record + (_KEY_SUMS + block * BLOCK + left)
+                multiply(count, 1, HEAD, q_codes, q_scales, panel, key_sums, scores + left, BLOCK, panel)
+            for row in range(count):
+                i = row * blocks + block
+                scales[2 * i] = _weigh(
+                    scores + row * BLOCK, record + block * BLOCK, codes + i * BLOCK, sums + i * LANES
+                )
         for row in range(count):
-            _softmax(scores + row * frames, blocks, record, codes + row * frames, scales + 2 * row * blocks)
+            _balance(scales + 2 * row * blocks, sums + row * blocks * LANES, blocks)
         for left in range(0, HEAD, PANEL):
             panel = values + left * CAPACITY
             multiply(count, blocks, BLOCK, codes, scales, panel, None, heard + left, HEAD, panel)
@@ -159,27 +173,31 @@ def _attend(
 
 
 @inline
-def _softmax(scores: Floats, blocks: int, record: Floats, codes: Floats, scales: Floats) -> None:
-    """One query's products with the keys' codes -> its probabilities, as codes and scales."""
-    peaks = splat(-math.inf)
+def _weigh(scores: Floats, record: Floats, codes: Bytes, sums: Floats) -> float:
+    """One query's products with a block's keys -> codes for their weights beside the highest score, which is returned."""
+    highs, mass = splat(-math.inf), splat(0.0)
+    for i in range(0, BLOCK, LANES):
+        score = load(scores + i) * load(record + (_KEY_STEPS + i)) + load(record + (_BIASES + i))
+        store(scores + i, score)
+        highs = maximum(highs, score)
+    high = largest(highs)
+    for i in range(0, BLOCK, LANES):
+        weight = rough_exp2(load(scores + i) - high, TOP_CODE)
+        store(codes + i, weight)
+        mass += weight
+    store(sums, mass)
+    return high
+
+
+@inline
+def _balance(scales: Floats, sums: Floats, blocks: int) -> None:
+    """Turn each block's highest score into the step that makes all the weights add up to 1."""
+    peak, mass = splat(-math.inf), splat(0.0)
     for block in range(blocks):
-        highs = splat(-math.inf)
-        for lane in range(0, BLOCK, LANES):
-            i = block * BLOCK + lane
-            score = load(scores + i) * load(record + (_KEY_STEPS + i)) + load(record + (_BIASES + i))
-            store(scores + i, score)
-            highs = maximum(highs, score)
-        scales[2 * block], peaks = largest(highs), maximum(peaks, highs)
-    peak, mass = largest(peaks), splat(0.0)
+        peak = maximum(peak, scales[2 * block])
     for block in range(blocks):
-        high, sums = splat(scales[2 * block]), splat(0.0)
-        for lane in range(0, BLOCK, LANES):
-            i = block * BLOCK + lane
-            code = exp2(load(scores + i) - (high - _LOG2_TOP))
-            store(codes + i, code)
-            sums += code
-        step = exp2(high - peak)
-        scales[2 * block], mass = largest(step), mass + sums * step
+        step = exp2(scales[2 * block] - peak)
+        scales[2 * block], mass = first_lane(step), mass + load(sums + block * LANES) * step
     inverse = 1 / total(mass)
     for block in range(blocks):
         scales[2 * block] *= inverse

@@ -1,16 +1,33 @@
 """A linear layer on int8 weights, with its layer norm, bias, GELU and residual done on the way in and out."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from ..operations import Linear, Norm
-from .buffers import empty_floats
-from .compiler import Bytes, Floats, Halves, Kernel, Vector, inline
+from .buffers import address, empty_floats
+from .compiler import Bytes, Floats, Kernel, Vector, inline
 from .quantise import pack_column, quantise_group
 from .team import this_thread
 from .tile import PANEL, ROWS, multiply
-from .vectors import LANES, as_bytes, exp2, given, load, maximum, minimum, scratch, splat, store, total
+from .vectors import (
+    LANES,
+    as_bytes,
+    as_halves,
+    exp2,
+    given,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    scratch,
+    splat,
+    store,
+    total,
+)
 
+GROUP = 128
 BAND = 120  # Rows whose codes stay in a core's cache while every panel passes by.
 _ROWS_PER_TASK = 16
 
@@ -20,24 +37,21 @@ class Int8Linear(Linear):
 
     def __init__(self, weight: Tensor, bias: Tensor | None, norm: Norm | None = None, gelu: bool = False) -> None:
         self.width, self.depth = weight.shape
-        self.normalise, self.gelu = norm is not None, gelu
-        self.group = max(size for size in range(16, 129, 16) if self.depth % size == 0)
-        self.groups, self.panel_count = self.depth // self.group, -(-self.width // PANEL)
-        columns = self.panel_count * PANEL
+        self.gelu, self.panel_count = gelu, -(-self.width // PANEL)
+        group = max(size for size in range(16, GROUP + 1, 16) if self.depth % size == 0)
+        self.groups, columns = self.depth // group, self.panel_count * PANEL
         panels = empty_floats(columns * self.depth // 4)
         sums, steps, biases = (empty_floats(columns * count).zero_() for count in (self.groups, 1, 1))
         if bias is not None:
             biases[: self.width] = bias
-        self._tensors = panels, sums, steps, biases
-        self._layer = self.groups, self.group, self.width, *(tensor.data_ptr() for tensor in self._tensors)
-        self._pack(weight, norm)
-
-    def _pack(self, weight: Tensor, norm: Norm | None) -> None:
+        # Folding the norm's gain into the weights would save nothing, and double the error.
+        gain_and_shift = torch.cat(norm).float() if norm else None
+        self._tensors = panels, sums, steps, biases, gain_and_shift
+        self._norm = self.groups, group, address(gain_and_shift)
+        self._layer = self.groups, group, self.width, *map(address, (panels, sums, steps, biases))
         half = weight.dtype == torch.float16
         weight = (weight if half else weight.float()).contiguous()
-        gain, shift = (part.float().contiguous() for part in norm or (torch.ones(self.depth), torch.zeros(self.depth)))
-        source = (0, weight.data_ptr()) if half else (weight.data_ptr(), 0)
-        this_thread.team.run(_pack_panel, self.panel_count, *self._layer, *source, gain.data_ptr(), shift.data_ptr())
+        this_thread.team.run(_pack_panel, self.panel_count, *self._layer[:-1], half, address(weight))
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         *leading, depth = x.shape
@@ -48,51 +62,47 @@ class Int8Linear(Linear):
         residual = None if residual is None else residual.float().contiguous()
         room = empty_floats(rows * (depth // 4 + 2 * self.groups))
         codes = rows, room.data_ptr(), room.data_ptr() + rows * depth
-        team.run(
-            _quantise_rows, -(-rows // _ROWS_PER_TASK), *codes, self.groups, self.group, x.data_ptr(), self.normalise
-        )
+        team.run(_quantise_rows, -(-rows // _ROWS_PER_TASK), *codes, *self._norm, x.data_ptr())
         bands = -(-rows // BAND)
         strips = 1 if team.cores == 1 else min(self.panel_count, team.cores * (2 if bands > 1 else 1))
-        ending = self.gelu, 0 if residual is None else residual.data_ptr(), out.data_ptr()
+        ending = self.gelu, address(residual), out.data_ptr()
         team.run(_multiply_band, bands * strips, strips, *codes, *self._layer, *ending)
         return out
 
 
 @Kernel
 def _pack_panel(
-    panel: int, groups: int, group: int, width: int, panels: Bytes, sums: Floats, steps: Floats, biases: Floats,
-    floats: Floats, halves: Halves, gain: Floats, shift: Floats,
+    panel: int, groups: int, group: int, width: int, panels: Bytes, sums: Floats, steps: Floats,
+    half: int, weights: Floats,
 ) -> None:  # fmt: skip
-    """The norm's gain goes into the weights, and its shift into the bias."""
     depth = groups * group
-    row, codes = scratch(depth), as_bytes(scratch(depth // 4))
+    widened, codes = scratch(depth), as_bytes(scratch(depth // 4))
     for column in range(panel * PANEL, min((panel + 1) * PANEL, width)):
-        shifted = splat(0.0)
-        for i in range(0, depth, LANES):
-            weights = load(floats + (column * depth + i)) if given(floats) else load(halves + (column * depth + i))
-            shifted += weights * load(shift + i)
-            store(row + i, weights * load(gain + i))
-        biases[column] += total(shifted)
+        if half:
+            for i in range(0, depth, LANES):
+                store(widened + i, load(as_halves(weights) + (column * depth + i)))
+        row = widened if half else weights + column * depth
         steps[column] = pack_column(row, groups, group, column, codes, panels, sums)
 
 
 @Kernel
 def _quantise_rows(
-    task: int, rows: int, codes: Bytes, scales: Floats, groups: int, group: int, x: Floats, normalise: int
+    task: int, rows: int, codes: Bytes, scales: Floats, groups: int, group: int, norm: Floats, x: Floats
 ) -> None:
-    """Normalising a row leaves its codes as they are, and changes only what they stand for."""
     depth = groups * group
+    normalised = scratch(depth)
     for row in range(task * _ROWS_PER_TASK, min((task + 1) * _ROWS_PER_TASK, rows)):
-        mean, inverse = _moments(x + row * depth, depth) if normalise else (0.0, 1.0)
-        for index in range(row * groups, (row + 1) * groups):
-            scale = scales + 2 * index
-            quantise_group(x + index * group, group, codes + index * group, scale)
-            scale[0], scale[1] = scale[0] * inverse, (scale[1] - mean) * inverse
+        values = x + row * depth
+        if given(norm):
+            _normalise(values, depth, norm, norm + depth, normalised)
+            values = normalised
+        for index in range(groups):
+            place = row * groups + index
+            quantise_group(values + index * group, group, codes + place * group, scales + 2 * place)
 
 
 @inline
-def _moments(x: Floats, count: int) -> tuple[float, float]:
-    """The mean, and one over the standard deviation."""
+def _normalise(x: Floats, count: int, gain: Floats, shift: Floats, out: Floats) -> None:
     sums = squares = splat(0.0)
     for i in range(0, count, LANES):
         sums += load(x + i)
@@ -100,7 +110,9 @@ def _moments(x: Floats, count: int) -> tuple[float, float]:
     for i in range(0, count, LANES):
         centred = load(x + i) - mean
         squares += centred * centred
-    return mean, (total(squares) / count + 1e-5) ** -0.5
+    inverse = 1 / math.sqrt(total(squares) / count + 1e-5)
+    for i in range(0, count, LANES):
+        store(out + i, (load(x + i) - mean) * inverse * load(gain + i) + load(shift + i))
 
 
 @Kernel
@@ -118,19 +130,34 @@ def _multiply_band(
             count = min(ROWS, rows - first)
             ahead = panel + (4 + min((first - top) // ROWS, 3)) * (depth * PANEL // 4)
             row_codes, row_scales = codes + first * depth, scales + 2 * first * groups
+            corner = first * width + left
+            for row in range(count):
+                for i in range(0, PANEL, 16):
+                    prefetch(out + (corner + row * width + i))
+                    if given(residual):
+                        prefetch(residual + (corner + row * width + i))
             multiply(count, groups, group, row_codes, row_scales, panel, sums + left * groups, tile, PANEL, ahead)
             for row in range(count):
-                for i in range(0, PANEL, LANES):
-                    column, cell = left + i, tile + (row * PANEL + i)
-                    y = load(cell) * load(steps + column) + load(biases + column)
-                    y = _gelu(y) if gelu else y
-                    place = (first + row) * width + column
-                    if column + LANES <= width:
-                        store(out + place, y + load(residual + place) if given(residual) else y)
-                    else:
-                        store(cell, y)
-                        for lane in range(width - column):
-                            out[place + lane] = cell[lane] + residual[place + lane] if given(residual) else cell[lane]
+                place = corner + row * width
+                _finish(tile + row * PANEL, steps + left, biases + left, gelu, residual, out, place, width - left)
+
+
+@inline
+def _finish(
+    row: Floats, steps: Floats, biases: Floats, gelu: int, residual: Floats, out: Floats, place: int, room: int
+) -> None:
+    """One row of a tile -> out[place:], which has `room` columns left."""
+    for i in range(0, PANEL, LANES):
+        store(row + i, load(row + i) * load(steps + i) + load(biases + i))
+    if gelu:
+        for i in range(0, PANEL, LANES):
+            store(row + i, _gelu(load(row + i)))
+    if room < PANEL:
+        for i in range(room):
+            out[place + i] = row[i] + residual[place + i] if given(residual) else row[i]
+    else:
+        for i in range(0, PANEL, LANES):
+            store(out + (place + i), load(row + i) + load(residual + (place + i)) if given(residual) else load(row + i))
 
 
 @inline

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 
 from .compiler import ISA, instruction
-from .vectors import BYTE, FLOATS, LANES, LONG, WORD, WORDS, Builder, Value, call, read, repeat, write
+from .vectors import BYTE, FLOATS, LANES, LONG, WORD, WORDS, Builder, Value, call, emit_prefetch, read, repeat, write
 
 ROWS, _REGISTERS = ISA.tile
 PANEL = _REGISTERS * LANES
@@ -46,7 +46,7 @@ def _emit_product(builder: Builder, rows: int, groups: Value, group: Value, *ope
         return builder.gep(pointer, [LONG(plus)])
 
     def add_four_terms(k: Value) -> None:
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), at(ahead, (k, PANEL // 4)), WORD(0), WORD(2), WORD(1))
+        emit_prefetch(builder, at(ahead, (k, PANEL // 4)))
         weights = [read(builder, at(panel, (k, PANEL), plus=4 * LANES * i), WORDS) for i in range(_REGISTERS)]
         for row in range(rows):
             four = repeat(builder, read(builder, at(codes, (depth, row), (k, 1)), WORD))
@@ -74,6 +74,8 @@ def _emit_product(builder: Builder, rows: int, groups: Value, group: Value, *ope
             for branch, first in zip(branches, (True, False), strict=True):
                 with branch:
                     scale_group(loop.index, first)
+        # Or LLVM would try to keep `out` in registers as well, and spill.
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
 
 def _fma(builder: Builder, left: Value, right: Value, addend: Value) -> Value:

@@ -48,6 +48,12 @@ def repeat(builder: Builder, value: Value) -> Value:
     return builder.shuffle_vector(builder.insert_element(empty, value, WORD(0)), empty, WORDS(None))
 
 
+def emit_prefetch(builder: Builder, pointer: Value) -> None:
+    """Start bringing a line into the second-level cache. Any address is safe."""
+    line = builder.bitcast(pointer, BYTE.as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), line, WORD(0), WORD(2), WORD(1))
+
+
 def _widen(builder: Builder, value: Value) -> Value:
     """Any float, as a vector."""
     if isinstance(value.type, ir.DoubleType):
@@ -90,9 +96,17 @@ def _offset(context: Any, builder: Builder, signature: Any, values: Any) -> Valu
     return builder.gep(values[0], [values[1]])
 
 
+prefetch = instruction(types.void)(emit_prefetch)
+
+
 @instruction(types.CPointer(types.float32))
 def as_floats(builder: Builder, pointer: Value) -> Value:
     return builder.bitcast(pointer, FLOAT.as_pointer())
+
+
+@instruction(types.CPointer(types.uint16))
+def as_halves(builder: Builder, pointer: Value) -> Value:
+    return builder.bitcast(pointer, ir.IntType(16).as_pointer())
 
 
 @instruction(types.CPointer(types.uint8))
@@ -165,6 +179,11 @@ def minimum(builder: Builder, left: Value, right: Value) -> Value:
 
 
 @instruction(types.float32)
+def first_lane(builder: Builder, value: Value) -> Value:
+    return builder.extract_element(value, WORD(0))
+
+
+@instruction(types.float32)
 def largest(builder: Builder, value: Value) -> Value:
     return call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", FLOAT, value, fastmath=["nnan", "nsz"])
 
@@ -193,3 +212,12 @@ def exp2(x: Vector) -> Vector:
     whole = x + 12582912.0  # Adding 1.5 * 2 ** 23 rounds away the fraction.
     part = x - (whole - 12582912.0)
     return _times_power_of_two(((0.05517167 * part + 0.24261112) * part + 0.69326099) * part + 0.99992807, whole)
+
+
+@instruction(vector)
+def rough_exp2(builder: Builder, x: Value, factor: Value) -> Value:
+    """factor * 2 ** x to 3%, for x up to 0, in a third of the time: a float's bits are nearly its logarithm."""
+    start = builder.sitofp(builder.bitcast(_widen(builder, factor), WORDS), FLOATS)
+    bits = call(builder, f"llvm.fma.v{LANES}f32", FLOATS, x, FLOATS([2.0**23] * LANES), start)
+    least = FLOATS([2.0**29] * LANES)
+    return builder.bitcast(_round(builder, builder.select(builder.fcmp_ordered(">", bits, least), bits, least)), FLOATS)
