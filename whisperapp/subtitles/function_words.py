@@ -49,9 +49,12 @@ _TABLES = {
         | und oder aber sondern denn dass weil wenn ob obwohl als wie damit nachdem bevor sodass sowie wo was welche
         | ich du er wir man sehr so dieser diese dieses diesen diesem jeder jede jedes alle viele einige mehr
         | sich mich dich uns worden werden wird wurde prozent""",
-    "fr": """le la les l un une des du mon ma mes ton ta tes son sa ses notre nos votre vos leurs ce cet cette ces chaque
-        | à au aux de d en dans par pour sur sous avec sans chez vers entre contre depuis pendant avant après selon parmi
-        | et ou mais donc car ni que qu qui dont où quand si comme lorsque puisque parce qu'il qu'elle qu'on qu'ils
+    "fr": """le la les l un une des du mon ma mes ton ta tes son sa ses notre nos votre vos leurs ce cet cette ces
+          chaque
+        | à au aux de d en dans par pour sur sous avec sans chez vers entre contre depuis pendant avant après selon
+          parmi
+        | et ou mais donc car ni que qu qui dont où quand si comme lorsque puisque parce qu'il
+          qu'elle qu'on qu'ils
         | je tu il elle on ils elles nous vous ne se me te y a ont est sont été j'ai c'est n'est n'a s'est très plus
           leur tout tous toute toutes quelques plusieurs d'un d'une
         | pas""",

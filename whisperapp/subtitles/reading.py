@@ -11,7 +11,8 @@ from typing import BinaryIO
 
 from ..errors import AudioError, OptionError
 from ..transcript import Segment
-from .formats import SUBTITLE_FORMATS
+from .cues import Cue
+from .formats import SUBTITLE_FORMATS, ass_clock, clock
 from .stored import from_json
 
 MAX_BYTES = 256 * 2**20
@@ -21,6 +22,7 @@ _TIMING = re.compile(rf"^[ \t\ufeff]*(?P<start>{_TIME})[ \t]*-+>[ \t]*(?P<end>{_
 _DIALOGUE = re.compile(
     rf"^[ \t]*Dialogue:[^,\n]*, *(?P<start>{_TIME}) *, *(?P<end>{_TIME}) *,(?:[^,\n]*,){{6}}(?P<text>.*)", re.MULTILINE
 )
+_WORD_TIME = re.compile(rf"<({_TIME})>")
 _NEXT_NUMBER = re.compile(r"\n[ \t\ufeff]*\d+[ \t]*\n\Z")
 _TAGS = re.compile(r"</?(?:[ibus]|font|span)\b[^<>\n]*>|\{\\[^{}\n]*\}", re.IGNORECASE)
 _VTT_TAGS = re.compile(r"<[^<>\n]*>")
@@ -90,6 +92,26 @@ class Script:
         if not spoken:
             raise AudioError(f"{self.name} holds no text")
         return [Segment(start, max(start, end), f" {text}", index) for index, (start, end, text) in enumerate(spoken)]
+
+    def retimed(self, cues: list[Cue]) -> str:
+        """This subtitle file with new times, from a cue for each segment of `content`. Styles and notes stay."""
+        write = {"srt": lambda time: clock(time, ","), "vtt": clock, "ass": ass_clock}[self.format]
+        fresh, shift = iter(cues), 0.0
+        edits = []
+        for timing, text in self._cues():
+            start, end = _seconds(timing["start"]), _seconds(timing["end"])
+            if text:
+                cue = next(fresh)
+                start, end, shift = cue.start, cue.end, cue.start - start
+            else:  # A drawing or an empty cue moves with the speech before it.
+                start, end = max(start + shift, 0), max(end + shift, 0)
+            edits += [(*timing.span("start"), write(start)), (*timing.span("end"), write(end))]
+        parts, done = [], 0
+        for begin, stop, time in sorted(edits):
+            parts += [self.text[done:begin], time]
+            done = stop
+        text = "".join([*parts, self.text[done:]])
+        return _WORD_TIME.sub("", text) if self.format == "vtt" else text  # They would lie outside their cues.
 
     def _cues(self) -> list[tuple[re.Match[str], str]]:
         """Each cue's times and plain text, in order of time."""
