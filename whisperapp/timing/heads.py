@@ -24,36 +24,42 @@ from .path import STEP, pause_scores, token_frames
 
 Head = tuple[int, int]  # Layer and head.
 MOST_AHEAD, MOST_BEHIND = 6, 3
-MOST_LAG = 5
-ON_TARGET = 0.55  # The share of its attention that a useful head keeps inside the right word.
+BEHIND_SHARE = 2 / 3
+MOST_LAG = 5  # Frames; a word that is further out is a slip, not a sign of lag.
+ON_TARGET = 0.5  # The share of its attention that a useful head keeps inside the right word.
 
 
 @dataclass(frozen=True)
 class Heads:
     ahead: Sequence[Head]  # Attend to the sound of the token that comes next.
     behind: Sequence[Head]  # Attend to the sound of the token just read; they sit in earlier layers, and are sharper.
-    lag: int = 0  # Frames by which they are late, on average.
+    lag: float = 0.0  # Frames by which they are late, on average.
 
     def attention(self, model: Whisper, cache: Cache, tokens: Tensor, frames: list[int]) -> Tensor:
         """Where tokens [n, t] lie in each window's first `frames` -> [n, t - 1, frames], from the second token on."""
         scores = model.decoder.attention_scores(tokens, cache, [*self.ahead, *self.behind], max(frames))
         beyond = torch.arange(max(frames), device=tokens.device) >= tokens.new_tensor(frames)[:, None, None, None]
         weights = scores.masked_fill_(beyond, -torch.inf).softmax(-1)
-        views = weights[:, : len(self.ahead), :-1], weights[:, len(self.ahead) :, 1:]
-        return torch.stack([view.mean(1) for view in views if view.shape[1]]).mean(0).roll(-self.lag, -1)
+        attention = weights[:, : len(self.ahead), :-1].mean(1)
+        if self.behind:
+            attention = attention.lerp(weights[:, len(self.ahead) :, 1:].mean(1), BEHIND_SHARE)
+        whole, part = divmod(self.lag, 1)
+        return attention.roll(-int(whole), -1).lerp(attention.roll(-int(whole) - 1, -1), part)
 
 
 # What `probe` finds in the stock models, by width, decoder layers and vocabulary. It spares them the time.
 KNOWN: dict[tuple[int, int, int], Heads] = {
-    (384, 4, 51865): Heads([(2, 5), (3, 1), (3, 3)], [(0, 4), (1, 2), (2, 0)], 1),  # tiny
-    (384, 4, 51864): Heads([(1, 5), (2, 1), (3, 3), (3, 5)], [(0, 4), (1, 2)], -1),  # tiny.en
-    (512, 6, 51865): Heads([(3, 1), (4, 7), (5, 1), (5, 6)], [(0, 5), (2, 2), (3, 0)], 0),  # base
-    (512, 6, 51864): Heads([(3, 3), (4, 4), (4, 7), (5, 7)], [(2, 0), (3, 1)], 0),  # base.en
-    (768, 12, 51865): Heads([(5, 9), (8, 0), (8, 4), (8, 8), (9, 8), (10, 5)], [(3, 10), (4, 0), (7, 8)], 0),  # small
-    (768, 12, 51864): Heads([(6, 6), (7, 3), (7, 7), (8, 2), (8, 5), (9, 10)], [(3, 7), (4, 1), (6, 7)], 0),  # small.en
-    (1280, 4, 51866): Heads(
-        [(2, 4), (3, 6), (3, 12), (3, 14), (3, 17), (3, 18)], [(1, 1), (2, 11)], 0
-    ),  # large-v3-turbo
+    (384, 4, 51865): Heads([(2, 2), (2, 5), (3, 1), (3, 3)], [(0, 4), (1, 2), (2, 0)], 1.6),  # tiny
+    (384, 4, 51864): Heads([(1, 5), (2, 1), (2, 5), (3, 3), (3, 4), (3, 5)], [(0, 4), (1, 2), (2, 4)], 0.9),  # tiny.en
+    (512, 6, 51865): Heads([(3, 1), (4, 7), (5, 1), (5, 3), (5, 6)], [(0, 5), (2, 2), (3, 0)], -0.3),  # base
+    (512, 6, 51864): Heads([(3, 3), (4, 4), (4, 7), (5, 7)], [(2, 0), (3, 1)], -0.6),  # base.en
+    (768, 12, 51865): Heads(
+        [(5, 9), (8, 0), (8, 4), (8, 8), (9, 8), (10, 5)], [(3, 10), (4, 0), (7, 8)], -0.3
+    ),  # small
+    (768, 12, 51864): Heads(
+        [(6, 6), (7, 3), (7, 7), (8, 2), (8, 5), (9, 10)], [(3, 7), (4, 1), (6, 7)], -0.2
+    ),  # small.en
+    (1280, 4, 51866): Heads([(2, 4), (3, 6), (3, 12), (3, 14), (3, 17), (3, 18)], [(1, 1), (2, 11)], -0.6),  # turbo
 }
 
 
@@ -89,7 +95,7 @@ def probe(model: Whisper, tokenizer: Tokenizer, named: Sequence[Head] = ()) -> H
     opens_word = np.diff(spans[:, 0], prepend=-1) > 0
     attention = heads.attention(model, cache, tokens, [frames])[0].cpu().numpy()[rows]
     errors = token_frames(attention, pause_scores(samples, None, frames), opens_word)[:, 0] - spans[:, 0]
-    return replace(heads, lag=round(errors[opens_word].clip(-MOST_LAG, MOST_LAG).mean()))
+    return replace(heads, lag=round(float(errors[opens_word].clip(-MOST_LAG, MOST_LAG).mean()), 1))
 
 
 def _rank(weights: np.ndarray, spans: np.ndarray, heads: list[Head]) -> dict[Head, float]:
