@@ -78,7 +78,10 @@ def _torchaudio_resampler(rate: int) -> Callable[[torch.Tensor], torch.Tensor] |
 
 def _channels_first(name: str, audio: Any) -> np.ndarray:
     if isinstance(audio, torch.Tensor):
-        audio = (audio.float() if audio.dtype == torch.bfloat16 else audio).numpy(force=True)
+        try:
+            audio = (audio.float() if audio.dtype == torch.bfloat16 else audio).numpy(force=True)
+        except (TypeError, NotImplementedError) as error:
+            raise AudioError(f"{name} cannot be read: it must be dense and hold floats or integers") from error
     if audio.dtype.kind not in "fiu":
         raise AudioError(f"{name} holds {audio.dtype} values; samples are floats or integers")
     if not audio.size:

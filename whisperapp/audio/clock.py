@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import av
 
 from . import limits
+from .damage import Damage
 
 TOLERANCE = 0.015  # Seconds. Less than one packet of most codecs, and more than timestamps are rounded by.
+AUDIBLE_GAP = 0.05  # Shorter ones come from a recorder whose clock drifts.
 MAX_OVERLAP = 1.0  # A longer step back is a clock that starts again, as in joined files, and not sound sent twice.
 LOOK_AHEAD = (0.5, 15.0)  # A jump is believed if it lasts as long as it is large, within these bounds.
+STUCK = 0.1  # Timestamps that fall this much further behind while we look ahead are not running.
 MAX_AHEAD = 1000  # Frames.
 
 Timed = tuple[float | None, av.AudioFrame]
@@ -18,9 +21,11 @@ Timed = tuple[float | None, av.AudioFrame]
 class Clock:
     """Gives each frame a time at which it follows the one before without a seam, or marks a real gap or overlap."""
 
-    def __init__(self, name: str, frames: Iterator[Timed], position: float | None) -> None:
+    def __init__(self, name: str, frames: Iterator[Timed], position: float | None, damage: Damage) -> None:
         """`position` is where the first frame is expected; after a seek, only that frame can tell."""
         self._name, self._frames, self._position = name, frames, position
+        self._damage = damage
+        self.end: float | None = None  # Of the last frame given.
         self._ahead: deque[Timed] = deque()
         self._shift = 0.0
         self._gaps = 0.0
@@ -35,8 +40,10 @@ class Clock:
             jump = 0.0
             if stamp is not None and abs(stamp + self._shift - position) > TOLERANCE:
                 jump = self._jump(self._offsets(stamp, frame, position))
+                if jump > AUDIBLE_GAP and self.end is not None:  # A demuxer passes over damage without a word.
+                    self._damage.lost(position)
             yield position + jump, jump != 0, frame
-            position += jump + frame.samples / frame.sample_rate
+            self.end = position = position + jump + frame.samples / frame.sample_rate
 
     def _offsets(self, stamp: float, frame: av.AudioFrame, position: float) -> list[float]:
         """How far this frame and the next ones are stamped from where they would fall, up to one that fits."""
@@ -62,7 +69,7 @@ class Clock:
         if jump > 0:
             self._gaps += jump
             limits.check_gaps(self._name, self._gaps)
-        elif jump < -MAX_OVERLAP or offsets[-1] < jump - LOOK_AHEAD[0] / 4:  # The clock starts again, or is stuck.
+        elif jump < -MAX_OVERLAP or offsets[-1] < jump - STUCK:  # The clock starts again, or is stuck.
             self._shift -= jump
             return 0.0
         return jump

@@ -6,12 +6,13 @@ from typing import Any
 
 import av
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Disposition
 
 from ..errors import AudioError, OptionError
 from . import limits
 from .clock import Clock
-from .decoder import Decoder
+from .damage import Damage
+from .decoder import BARE, Decoder
 from .reader import Reader
 from .runs import resampled
 from .source import Piece, Source
@@ -20,6 +21,11 @@ from .source import Piece, Source
 SEALED = {"protocol_whitelist": "none"}
 # In a broadcast stream or an FLV file, a track shows itself only with its first packet.
 PATIENT = {"analyzeduration": str(600 * av.time_base), "probesize": str(200 << 20)}
+# FFmpeg searches a WAV file's first 32 packets for disguised surround sound, which takes longer than decoding a clip.
+HASTY = {"max_probe_packets": "2"}
+# With its parser on, FFmpeg hides how many bytes of a bare AAC file it passed over as damaged.
+UNPARSED = {"fflags": "+noparse"}
+UNKNOWN_SIZE = 0x7FFF0000  # Programs that write WAV to a pipe put this, or more, in the header.
 PRE_ROLL = 1.0  # Seconds decoded before `start`: a codec needs some to settle after a seek.
 
 
@@ -29,18 +35,28 @@ class Container(Source):
         self._reader = Reader(audio)
         self.name = self._reader.name
         try:
-            self._container = self._open()
-            if not _described(self._container) and self._reader.seekable():
-                self._container = self._open(PATIENT)
+            self._container = self._open_for(track) if self._reader.seekable() else self._open(PATIENT)
+            self._reader.check()
             self._choose(track)
+            self._time(self._container)
         except BaseException:
             self._reader.close()
             raise
 
-    def _open(self, options: dict[str, str] | None = None) -> InputContainer:
+    def _open_for(self, track: int | None) -> InputContainer:
+        """A quick look, and a second one in the few cases that need it."""
+        container = self._open(HASTY if self._reader.signature.startswith(b"RIFF") else {})
+        if not _described(container, track):
+            return self._open(PATIENT)
+        if container.format.name == "aac":
+            self._time(container)  # FFmpeg's estimate needs the parser.
+            return self._open(UNPARSED)
+        return container
+
+    def _open(self, options: dict[str, str]) -> InputContainer:
         self._reader.seek(0)
         try:
-            return av.open(self._reader, "r", container_options=SEALED | (options or {}), metadata_errors="replace")
+            return av.open(self._reader, "r", container_options=SEALED | options, metadata_errors="replace")
         except (av.FFmpegError, ValueError) as error:
             self._reader.check()
             raise AudioError(f"{self.name} is not an audio or video file, or is too damaged to open") from error
@@ -63,21 +79,33 @@ class Container(Source):
         if self._stream.sample_rate:
             limits.check_format(self.name, self._stream.sample_rate, self.channels)
         self.frame_rate = _frame_rate(self._container)
-        if (self._container.duration or 0) > 0:
-            self.duration = (self._container.duration or 0) / av.time_base
-            limits.check_length(self.name, self.duration)
+
+    def _time(self, container: InputContainer) -> None:
+        seconds = (container.duration or 0) / av.time_base
+        if container.format.name not in BARE:  # Their length is a guess, far too high if they begin with silence.
+            limits.check_length(self.name, seconds)
+        if 0 < seconds <= limits.MAX_HOURS * 3600:
+            self.duration = seconds
 
     def pieces(self, start: float) -> Iterator[Piece]:
-        for stream in self._container.streams:
-            if stream is not self._stream:
-                stream.discard = Discard.all  # Where there is an index, the picture is then not even read.
-        decoder = Decoder(self._container, self._stream, self.warnings)
-        sought = start > PRE_ROLL and self._reader.seekable() and decoder.seek(start - PRE_ROLL)
+        damage = Damage(self.warnings, start)
+        decoder = Decoder(self._container, self._stream, damage)
+        position = decoder.skip_to(start - PRE_ROLL, self._reader.seekable()) if start > PRE_ROLL else 0.0
+        clock = Clock(self.name, decoder.frames(), position, damage)
         try:
-            yield from resampled(self.name, Clock(self.name, decoder.frames(), None if sought else 0.0))
+            yield from resampled(self.name, clock)
         except av.FFmpegError as error:
             raise AudioError(f"{self.name} has audio that cannot be converted: {error.strerror}") from error
         self._reader.check()
+        if clock.end:
+            damage.ended(clock.end, self._promised_by_riff(clock.end) or decoder.promised_end())
+
+    def _promised_by_riff(self, end: float) -> float | None:
+        """FFmpeg quietly shortens a WAV file's stated length to fit the file."""
+        stated, size = int.from_bytes(self._reader.signature[4:], "little"), self._container.size
+        if self._container.format.name == "wav" and self._reader.signature.startswith(b"RIFF") and size:
+            return end * stated / size if stated < UNKNOWN_SIZE else None
+        return None
 
     def close(self) -> None:
         with suppress(av.FFmpegError):
@@ -85,12 +113,17 @@ class Container(Source):
         self._reader.close()
 
 
-def _described(container: InputContainer) -> bool:
-    return any(track.codec_context and track.sample_rate for track in container.streams.audio)
+def _described(container: InputContainer, track: int | None) -> bool:
+    tracks = container.streams.audio
+    return any(map(_has_format, tracks if track is None else tracks[track : track + 1]))
+
+
+def _has_format(track: av.AudioStream) -> bool:
+    return track.codec_context is not None and track.sample_rate > 0
 
 
 def _preference(track: av.AudioStream) -> tuple[bool, bool]:
-    return track.codec_context is not None, Disposition.default in track.disposition
+    return _has_format(track), Disposition.default in track.disposition
 
 
 def _frame_rate(container: InputContainer) -> float | None:

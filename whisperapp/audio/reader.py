@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import AudioError
 
 # What bytes 4 to 8 are in MP4, QuickTime and CAF files. Their index may come last, so they cannot be read from a pipe.
-INDEXED = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"\0\1\0\0")
+INDEX_LAST = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"\0\1\0\0")
 
 
 class Reader:
@@ -21,8 +21,9 @@ class Reader:
 
     def __init__(self, audio: Any) -> None:
         self._opened = ExitStack()
-        self._failure: Exception | None = None
-        self._head = b""
+        self._failure: BaseException | None = None
+        self.signature = b""  # The first eight bytes.
+        self._head = b""  # Those of them that a pipe has given, and FFmpeg has not yet read.
         self.name = _name_of(audio)
         try:
             self._open(audio)
@@ -44,11 +45,12 @@ class Reader:
         self._file = audio
         self._seekable = hasattr(audio, "seekable") and audio.seekable()
         self.seek(0)
-        while len(self._head) < 8 and (more := audio.read(8 - len(self._head))):
-            self._head += more
-        if not self._head:
+        while len(self.signature) < 8 and (more := audio.read(8 - len(self.signature))):
+            self.signature += more
+        if not self.signature:
             raise ValueError("it is empty")
-        if not self._seekable and self._head[4:] in INDEXED:
+        self._head = self.signature
+        if not self._seekable and self.signature[4:] in INDEX_LAST:
             self._file, self._seekable = self._opened.enter_context(tempfile.TemporaryFile()), True  # noqa: SIM115
             self._file.write(self._head)
             shutil.copyfileobj(audio, self._file)
@@ -57,8 +59,8 @@ class Reader:
     def read(self, size: int) -> bytes:
         head, self._head = self._head[:size], self._head[size:]
         try:
-            return head or self._file.read(size)
-        except Exception as error:
+            return head or bytes(self._file.read(size))
+        except BaseException as error:
             self._failure = error
             return b""
 
@@ -79,6 +81,8 @@ class Reader:
         return self._file.tell()
 
     def check(self) -> None:
+        if isinstance(self._failure, KeyboardInterrupt | SystemExit):
+            raise self._failure
         if self._failure:
             cause = getattr(self._failure, "strerror", None) or self._failure
             raise AudioError(f"cannot read {self.name}: {cause}") from self._failure

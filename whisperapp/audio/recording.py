@@ -29,7 +29,10 @@ def open_audio(
     end: float | None = None,
 ) -> "Recording":
     """Read an input's header. Its sound is decoded as `blocks` asks for it."""
-    limits.check_length("start", start)
+    if start > limits.MAX_HOURS * 3600:
+        raise OptionError(
+            f"start ({start:g} s) is past the end of any recording: the limit is {limits.MAX_HOURS} hours"
+        )
     if isinstance(audio, np.ndarray | torch.Tensor):
         if track:
             raise OptionError(f"an array has no audio track {track}")

@@ -9,6 +9,8 @@ from . import BLOCK_SECONDS, RATE, limits
 from .resampling import Resampler
 from .source import Piece
 
+MAX_QUEUED = 1 << 22  # Samples, over all channels.
+
 
 def resampled(name: str, frames: Iterable[tuple[float, bool, av.AudioFrame]]) -> Iterator[Piece]:
     run = None
@@ -29,7 +31,8 @@ class _Run:
     """Frames of one format that follow each other. They queue inside FFmpeg, which costs little for each."""
 
     def __init__(self, time: float, frame: av.AudioFrame) -> None:
-        self.due = time + BLOCK_SECONDS
+        self._seconds = min(BLOCK_SECONDS, MAX_QUEUED / (frame.sample_rate * frame.layout.nb_channels))
+        self.due = time + self._seconds
         self._position = round(time * RATE)
         names = [channel.name for channel in frame.layout.channels]
         self._centre = names.index("FC") if "FC" in names else None
@@ -46,7 +49,7 @@ class _Run:
         return True
 
     def take(self) -> Piece:
-        self.due += BLOCK_SECONDS
+        self.due += self._seconds
         return self._piece(self._resampler.from_frame(self._queue.read()))
 
     def finish(self) -> Iterator[Piece]:
