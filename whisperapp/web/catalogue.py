@@ -1,8 +1,13 @@
 """The models that an operator allows. A request's model is only ever looked up here, never opened or downloaded."""
 
+from functools import cache
 from pathlib import Path
 
+from ..decoding.request import can_translate
+from ..errors import ModelError
+from ..models.checkpoint import Checkpoint, CheckpointError
 from ..models.sizes import SIZES
+from ..text.tokenizer import Tokenizer
 from ..transcriber import resolve_model
 from .refusals import Refusal
 from .settings import ServerSettings
@@ -35,11 +40,22 @@ class Catalogue:
     def _translator(self) -> str:
         """The default, its multilingual twin, or another that can translate; with none, the default says why not."""
         wishes = [self.default, self.default.removesuffix(".en"), self._usual_translator, *self.sources]
-        able = (name for name in wishes if not any(mark in name for mark in (".en", "turbo", "distil")))
-        return next((name for name in able if name in self.sources), self.default)
+        return next((name for name in wishes if name in self.sources and _translates(self.sources[name])), self.default)
 
     def _public_name(self, source: str) -> str:
         """Users see a folder's name, and not where it lies."""
         folder = Path(source).expanduser()
         name = folder.resolve().name if source not in SIZES and folder.is_dir() else source
         return f"{name}-{len(self.sources) + 1}" if name in self.sources else name
+
+
+@cache
+def _translates(source: str) -> bool:
+    """A size's name tells, which spares a download; any other model is asked."""
+    if source in SIZES:
+        return not any(mark in source for mark in (".en", "turbo", "distil"))
+    try:
+        checkpoint = Checkpoint(source)
+    except CheckpointError as error:
+        raise ModelError(str(error)) from error
+    return can_translate(checkpoint, Tokenizer(checkpoint))

@@ -15,7 +15,7 @@ _NO_SPELLING: Any = {"html_attributes": gr.InputHTMLAttributes(spellcheck=False,
 def control(declared: Field[Any], **overrides: Any) -> gr.components.Component:
     """Numbers are typed as text, which can be left empty and is checked by the same code as everywhere else."""
     default = declared.default
-    shared = {"label": declared.name.replace("_", " ").capitalize(), "info": declared.metadata["description"]}
+    shared = {"label": _label(declared.name), "info": declared.metadata["description"]}
     shared |= {"interactive": True, "min_width": 260, "elem_id": f"option-{declared.name}", **overrides}
     if declared.type is bool:
         return gr.Checkbox(default, **shared)
@@ -37,6 +37,10 @@ def read_controls(kind: type, values: dict[str, Any]) -> dict[str, Any]:
         elif str(declared.type).startswith("tuple"):
             given[declared.name] = _read_list(declared, text)
     return given
+
+
+def _label(name: str) -> str:
+    return "Voice detection" if name == "vad" else name.replace("_", " ").capitalize()
 
 
 def _as_text(value: Any) -> str:

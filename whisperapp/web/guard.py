@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import anyio
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -53,8 +54,8 @@ class Guard:
             if sign_in := await self._check_key(request):
                 return await sign_in(scope, receive, send_with_headers)
             await self._app(scope, _limited(request, self._limit_mb(request)), send_with_headers)
-        except Refusal as refusal:
-            await refusal.response()(scope, receive, send_with_headers)
+        except HTTPException as error:
+            await Refusal.of(error).response()(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
 

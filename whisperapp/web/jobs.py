@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
-from ..errors import WhisperAppError
+from ..errors import OptionError, WhisperAppError
 from ..options import Options
 from ..stream import Stream
 from ..transcriber import Transcriber
@@ -62,7 +62,7 @@ class Job:
     async def transcriber(self, model: str, options: dict[str, Any]) -> Transcriber:
         self.options = Options.parse(**options)  # A bad option is refused before any model is loaded for it.
         catalogue, pool = self.service.catalogue, self.service.pool
-        self.model = catalogue.choose(model, self.options.task)
+        self.model = await to_thread.run_sync(catalogue.choose, model, self.options.task)
         transcriber = await to_thread.run_sync(pool.acquire, catalogue.sources[self.model])
         self.held.callback(pool.release, catalogue.sources[self.model])
         return transcriber
@@ -70,7 +70,10 @@ class Job:
     async def start(self, upload: UploadFile, model: str, options: dict[str, Any]) -> None:
         transcriber = await self.transcriber(model, options)
         await self.check_client()
-        self.stream: Stream = await to_thread.run_sync(lambda: transcriber.stream(upload.file, **options))
+        try:
+            self.stream: Stream = await to_thread.run_sync(lambda: transcriber.stream(upload.file, **options))
+        except OptionError as error:  # It may name the model, whose folder is not the client's business.
+            raise OptionError(str(error).replace(transcriber.model, self.model)) from error
         self.held.callback(self.stream.close)
 
     async def updates(self) -> AsyncIterator[list[Segment]]:

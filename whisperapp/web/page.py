@@ -28,7 +28,12 @@ Controls = dict[str, gr.components.Component]
 
 
 def mount_page(app: FastAPI, service: Service) -> None:
-    theme = gr.themes.Base(primary_hue="teal", secondary_hue="teal", neutral_hue="slate")
+    theme = gr.themes.Base(primary_hue="teal", secondary_hue="teal", neutral_hue="slate", radius_size="lg").set(
+        block_title_text_color="*body_text_color",
+        block_info_text_color="*neutral_500",
+        block_radius="10px",
+        input_radius="8px",
+    )
     gr.mount_gradio_app(
         app,
         _build(service),
@@ -47,10 +52,10 @@ def mount_page(app: FastAPI, service: Service) -> None:
 def _build(service: Service) -> gr.Blocks:
     facts = {"formats": FORMATS, "max_upload_mb": service.settings.max_upload_mb}
     with gr.Blocks(title="whisperapp", analytics_enabled=False) as page:
-        header = _panel("header", facts)
+        header = _panel("header", facts, also=_call("settings", "connect(() => trigger('submit'))"))
         with gr.Tabs():
             for name in ("transcribe", "review", "batch", "live"):
-                with gr.Tab(name.capitalize(), elem_id=f"{name}-tab", render_children=True):
+                with gr.Tab(name.capitalize(), elem_id=f"{name}-tab"):
                     _panel(name, facts)
         with gr.Column(elem_id="options"):
             options = _option_controls(service)
@@ -59,8 +64,9 @@ def _build(service: Service) -> gr.Blocks:
         # A script asks for the controls' values by firing the header's submit event; Python is not involved.
         names = json.dumps({"options": list(options), "style": list(style)})
         inputs = [*options.values(), *style.values()]
-        header.submit(None, inputs, js=_call("settings", f"deliver({names}, values)"))
-        gr.on([each.change for each in style.values()], None, js=_call("player", "refreshSubtitles()"))  # type: ignore[attr-defined]
+        deliver, refresh = _call("settings", f"deliver({names}, values)"), _call("player", "refreshSubtitles()")
+        header.submit(None, inputs, js=f"(...values) => {{ {deliver} }}")
+        gr.on([each.change for each in style.values()], None, js=f"() => {{ {refresh} }}")
     return page  # type: ignore[no-any-return]
 
 
@@ -85,24 +91,15 @@ def _option_controls(service: Service) -> Controls:
 
 
 def _grid(declarations: list[Field[Any]]) -> Controls:
+    switches_first = sorted(declarations, key=lambda declared: declared.type is not bool)
     with gr.Row(elem_classes="option-grid"):
-        return {declared.name: control(declared) for declared in declarations}
+        return {declared.name: control(declared) for declared in switches_first}
 
 
-def _panel(name: str, facts: dict[str, Any]) -> gr.HTML:
-    """Markup from NAME.html, brought to life by NAME.js."""
-    return gr.HTML(
-        html_template=(STATIC / f"{name}.html").read_text(encoding="utf-8"),
-        js_on_load=f"{_module(name)}.then(panel => panel.mount(element, {json.dumps(facts)}, () => trigger('submit')))",
-        apply_default_css=False,
-        elem_id=name,
-        elem_classes="panel",
-    )
+def _panel(name: str, facts: dict[str, Any], also: str = "") -> gr.HTML:
+    place = _call("panels", f"place('{name}', element, {json.dumps(facts)})")
+    return gr.HTML(js_on_load=place + also, apply_default_css=False)
 
 
 def _call(module: str, call: str) -> str:
-    return f"(...values) => {{ {_module(module)}.then(module => module.{call}) }}"
-
-
-def _module(name: str) -> str:
-    return f"import(new URL('page/static/{name}.js', document.baseURI))"
+    return f"import(new URL('page/static/{module}.js', document.baseURI)).then(module => module.{call});"

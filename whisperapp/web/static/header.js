@@ -1,13 +1,11 @@
 // The strip above the tabs: the running job and the latest message, in sight whichever tab is open.
 import { partsOf } from "./common.js";
-import { connect } from "./settings.js";
 
 let parts;
 
-export function mount(element, facts, askForSettings) {
+export function mount(element) {
   parts = partsOf(element);
   parts.dismiss.onclick = () => notify("");
-  connect(askForSettings);
 }
 
 export function notify(message, kind = "note") {

@@ -14,7 +14,7 @@ export const hasDoubt = (segment) => segment.doubts.length > 0 || segment.words.
 /** Until the server has timed its words, an edited segment has none, and carries the `basis` to time them from. */
 export function edited(segment, { text, start = segment.start, end = segment.end }) {
   const lead = segment.text.match(/^\s*/)[0];
-  text = text === undefined ? segment.text : lead + text.trim();
+  text = text === undefined ? segment.text : lead + text.trim().toWellFormed();
   return { ...segment, text, start, end, words: [], basis: segment.basis ?? segment };
 }
 

@@ -1,0 +1,139 @@
+"""Who may reach the server, and what it keeps."""
+
+import tempfile
+from pathlib import Path
+
+import httpx
+import openai
+import pytest
+from starlette import formparsers
+
+from tests.media import path_of, speech, write_media
+from tests.web.serving import PATIENCE, eventually, running
+from whisperapp import OptionError
+from whisperapp.web.server import listen
+from whisperapp.web.settings import ServerSettings
+
+KEY = "a-key-for-tests"
+ROUTES = ["/", "/config", "/v1/models", "/v1/audio/transcriptions", "/page/open", "/page/static/review.js"]
+
+
+@pytest.fixture(scope="module")
+def locked():
+    with running(model="tiny", api_key=KEY, max_upload_mb=1) as started:
+        yield started
+
+
+def test_only_loopback_is_served_without_a_key(monkeypatch):
+    monkeypatch.delenv("WHISPERAPP_API_KEY", raising=False)
+    assert ServerSettings().host == "127.0.0.1"
+    for host in ("0.0.0.0", "::", "192.0.2.7", "example.org"):
+        with pytest.raises(OptionError, match="needs a key"):
+            ServerSettings(host=host, api_key="")
+    monkeypatch.setenv("WHISPERAPP_API_KEY", KEY)
+    assert ServerSettings(host="0.0.0.0").api_key == KEY
+
+
+def test_a_port_in_use_is_one_clear_line(server):
+    with pytest.raises(OptionError, match=f"cannot listen .* {server.port}"):
+        listen(ServerSettings(port=server.port))
+
+
+@pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer wrong"}, {"Authorization": b"Bearer \xe9"}])
+def test_the_key_guards_the_page_and_the_api_alike(locked, headers):
+    with httpx.Client(base_url=locked.url, headers=headers) as client:
+        assert {client.request(verb, route).status_code for route in ROUTES for verb in ("GET", "POST")} == {401}
+        assert client.get("/health").json() == {"status": "ok"}
+
+
+def test_openais_client_gets_in_with_the_key_alone(locked):
+    assert openai.OpenAI(base_url=f"{locked.url}/v1", api_key=KEY).models.list().data
+    with pytest.raises(openai.AuthenticationError):
+        openai.OpenAI(base_url=f"{locked.url}/v1", api_key="wrong").models.list()
+
+
+def test_a_browser_signs_in_and_never_holds_the_key(locked, page):
+    page.goto(locked.url)
+    page.get_by_label("key").fill("wrong")
+    page.keyboard.press("Enter")
+    page.get_by_text("That is not the key").wait_for()
+    page.get_by_label("key").fill(KEY)
+    page.keyboard.press("Enter")
+    page.get_by_text("up to 1 MB").wait_for()
+    (cookie,) = page.context.cookies()
+    assert cookie["httpOnly"] and KEY not in cookie["value"]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "127.0.0.1.rebound.example"},
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+def test_other_web_pages_cannot_use_a_loopback_server(server, headers):
+    with httpx.Client(base_url=server.url, headers=headers) as client:
+        assert client.get("/config").status_code == client.post("/v1/audio/transcriptions").status_code == 403
+
+
+def test_a_link_from_another_site_opens_the_page_but_a_frame_does_not(server):
+    reply = httpx.get(server.url, headers={"Sec-Fetch-Site": "cross-site"})
+    assert reply.status_code == 200 and "frame-ancestors 'none'" in reply.headers["content-security-policy"]
+
+
+def test_gradios_data_routes_analytics_and_history_are_off(server):
+    stylesheet = Path(__file__).parents[2] / "whisperapp/web/static/page.css"
+    routes = [f"file={stylesheet}", f"proxy={server.url}/health", "upload", "queue/join", "runs", "deep_link"]
+    with httpx.Client(base_url=server.url) as client:
+        for route in routes:
+            for verb in ("GET", "POST"):
+                assert "no such route" in client.request(verb, f"/gradio_api/{route}").json()["error"]["message"]
+        config = client.get("/config").json()
+    assert not config["analytics_enabled"] and not config["run_history"]
+
+
+@pytest.mark.parametrize("announced", [True, False])
+def test_an_upload_past_the_limit_is_refused(locked, announced):
+    request = httpx.Request("POST", locked.url, files={"file": bytes(1_100_000)})
+    headers = {"Authorization": f"Bearer {KEY}", "Content-Type": request.headers["content-type"]}
+    content = request.read() if announced else iter([request.read()])
+    reply = httpx.post(f"{locked.url}/v1/audio/transcriptions", content=content, headers=headers)
+    assert reply.status_code == 413 and "limit of 1 MB" in reply.json()["error"]["message"]
+    eventually(lambda: locked.service.jobs == 0)
+
+
+@pytest.mark.parametrize("route", ["/v1/audio/transcriptions", "/page/audio/transcribe", "/page/audio/playable"])
+def test_an_upload_is_gone_when_its_request_ends(server, route, tmp_path, monkeypatch):
+    spooled = []
+
+    def spool(max_size):
+        spooled.append(tempfile.SpooledTemporaryFile(1, dir=tmp_path))  # noqa: SIM115
+        return spooled[-1]
+
+    monkeypatch.setattr(formparsers, "SpooledTemporaryFile", spool)
+    for content in (path_of("thanks").read_bytes(), b"not a recording"):
+        httpx.post(server.url + route, files={"file": ("../talk.ogg", content)}, timeout=PATIENCE)
+    eventually(lambda: server.service.jobs == 0)
+    assert [file.closed for file in spooled] == [True, True] and not any(tmp_path.iterdir())
+
+
+def test_an_upload_cannot_name_a_file_on_the_server(server, tmp_path):
+    secret = write_media(tmp_path / "secret.wav", speech("short"))
+    playlist = f"ffconcat version 1.0\nfile '{secret}'\n".encode()
+    reply = httpx.post(f"{server.url}/v1/audio/transcriptions", files={"file": playlist}, timeout=PATIENCE)
+    assert reply.status_code == 400
+
+
+def test_a_live_session_answers_only_to_its_own_token(server):
+    with httpx.stream("POST", f"{server.url}/page/live", json={}, timeout=PATIENCE) as session:
+        lines = session.iter_lines()
+        assert "token" in next(lines)
+        (token,) = server.state.live_sessions
+        feeds = [httpx.post(f"{server.url}/page/live/{each}?rate=16000", content=bytes(320)) for each in (token, "x")]
+        assert [reply.status_code for reply in feeds] == [200, 404]
+    eventually(lambda: not server.state.live_sessions and server.service.jobs == 0)
