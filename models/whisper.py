@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .cache import Cache
 from .checkpoint import Dimensions, Weights
-from .operations import HEAD, Cursor, Linear, Memory, Operations
+from .operations import HEAD, Cursor, Memory, Operations
 
 FOLD = 9  # Padding frames that one kept frame stands for; 17 began to cost accuracy on base.
 
@@ -64,11 +64,8 @@ class DecoderBlock(Block):
 
 class Encoder:
     def __init__(self, weights: Weights, dimensions: Dimensions, ops: Operations) -> None:
-        # A convolution is a linear layer over three frames side by side. The first is small and sees the raw
-        # spectrum, so it keeps the plain implementation.
-        first, second = (weights.convolution(name) for name in ("conv1", "conv2"))
-        self.conv1 = Linear(ops.place(first[0]), ops.place(first[1]), gelu=True)
-        self.conv2 = ops.linear(*second, gelu=True)
+        # A convolution is a linear layer over three frames side by side.
+        self.conv1, self.conv2 = (ops.linear(*weights.convolution(name), gelu=True) for name in ("conv1", "conv2"))
         self.positions = ops.place(weights["embed_positions.weight"])
         self.blocks = [EncoderBlock(weights.under(f"layers.{i}"), ops) for i in range(dimensions.encoder_layers)]
 
@@ -85,7 +82,9 @@ class Encoder:
         return Encoded(x, bias)
 
     def _convolve(self, mel: Tensor) -> Tensor:
-        return self.conv2(_neighbours(self.conv1(_neighbours(mel, stride=1)), stride=2))
+        x = self.conv1(_neighbours(F.pad(mel, (0, 0, 2, 1)), stride=1))
+        x[:, 0] = 0  # An extra frame in front serves as the second convolution's padding, which saves a copy.
+        return self.conv2(_neighbours(x, stride=2))
 
     def _fold(self, mel: Tensor, keep: int) -> tuple[Tensor, Tensor]:
         """Stock weights need their padding, but one frame in FOLD, with FOLD times the attention, does as well."""
@@ -166,5 +165,5 @@ def from_start(tokens: Tensor) -> Cursor:
 
 
 def _neighbours(x: Tensor, stride: int) -> Tensor:
-    """[n, frames, d] -> [n, frames / stride, 3d]: each frame between the one before it and the one after."""
-    return F.pad(x, (0, 0, 1, 1)).unfold(1, 3, stride).transpose(2, 3).flatten(2).contiguous()
+    """[n, frames, d] -> a view [n, runs, 3d] of the runs of three frames that start `stride` apart."""
+    return x.flatten(1).unfold(1, 3 * x.shape[2], stride * x.shape[2])

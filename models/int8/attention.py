@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..operations import HEAD
-from .buffers import empty_floats
+from .buffers import address, dense, empty_floats
 from .compiler import Bytes, Floats, Kernel, inline
 from .quantise import TINY, TOP_CODE, pack_column, quantise_group
 from .team import this_thread
@@ -57,8 +57,8 @@ def write_records(records: Tensor, kv: Tensor, bias: Tensor | None) -> None:
     (n, heads, _), (windows, frames, stride) = records.shape, kv.shape
     if windows != n or frames > CAPACITY or stride < 2 * heads * HEAD or (bias is not None and len(bias) != frames):
         raise ValueError("these keys and values do not fit the memory")
-    kv, bias = kv.float().contiguous(), None if bias is None else bias.float().contiguous()
-    source = kv[..., -2 * heads * HEAD :].data_ptr(), frames, stride, 0 if bias is None else bias.data_ptr()
+    kv, bias = dense(kv), None if bias is None else dense(bias)
+    source = kv[..., -2 * heads * HEAD :].data_ptr(), frames, stride, address(bias)
     this_thread.team.run(_write_record, n * heads, records.data_ptr(), records.stride(0), heads, *source)
 
 
@@ -67,7 +67,7 @@ def attend_records(q: Tensor, records: Tensor) -> Tensor:
     (n, heads, _), (windows, queries, stride) = records.shape, q.shape
     if windows != n or stride < heads * HEAD:
         raise ValueError("these queries do not fit the memory")
-    q, out, parts = q.float().contiguous(), empty_floats(n, queries, heads * HEAD), -(-queries // _QUERIES_PER_TASK)
+    q, out, parts = dense(q), empty_floats(n, queries, heads * HEAD), -(-queries // _QUERIES_PER_TASK)
     arguments = records.data_ptr(), records.stride(0), heads, q.data_ptr(), queries, stride, out.data_ptr()
     this_thread.team.run(_attend, n * heads * parts, parts, *arguments)
     return out
@@ -174,7 +174,7 @@ def _attend(
 
 @inline
 def _weigh(scores: Floats, record: Floats, codes: Bytes, sums: Floats) -> float:
-    """One query's products with a block's keys -> codes for their weights beside the highest score, which is returned."""
+    """One query's products with a block's keys -> codes for weights relative to the top score. Returns that."""
     highs, mass = splat(-math.inf), splat(0.0)
     for i in range(0, BLOCK, LANES):
         score = load(scores + i) * load(record + (_KEY_STEPS + i)) + load(record + (_BIASES + i))

@@ -2,20 +2,55 @@
 
 import math
 import mmap
+import threading
+import weakref
+from collections import defaultdict
 
+import numpy as np
 import torch
 from torch import Tensor
+
+# The allocator gives blocks of these sizes, in floats, back to the system, and faulting them in again is slow.
+_RECYCLED = range(2**17, 2**23)
+
+
+class _Spares(threading.local):
+    def __init__(self) -> None:
+        self.by_size: defaultdict[int, list[mmap.mmap]] = defaultdict(list)
+
+
+_spares = _Spares()
+
+
+def empty_floats(*shape: int) -> Tensor:
+    """Room for a result. A large one returns to this thread's spares when its tensor is dropped."""
+    count = math.prod(shape)
+    if count not in _RECYCLED:
+        return torch.empty(shape, dtype=torch.float32, device="cpu")
+    size = 4 << count.bit_length()
+    spares = _spares.by_size[size]
+    pages = spares.pop() if spares else _untouched(size)
+    array = np.ndarray(shape, np.float32, pages)
+    weakref.finalize(array, spares.append, pages)
+    return torch.from_numpy(array)
+
+
+def untouched_zeros(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Zeros that take no memory until they are written."""
+    return torch.frombuffer(_untouched(math.prod(shape) * dtype.itemsize), dtype=dtype).view(shape)
+
+
+def dense(x: Tensor) -> Tensor:
+    """Contiguous float32. It nearly always is, and asking is quicker than converting."""
+    return x if x.dtype is torch.float32 and x.is_contiguous() else x.float().contiguous()
 
 
 def address(tensor: Tensor | None) -> int:
     return 0 if tensor is None else tensor.data_ptr()
 
 
-def empty_floats(*shape: int) -> Tensor:
-    return torch.empty(shape, dtype=torch.float32, device="cpu")
-
-
-def untouched_zeros(*shape: int, dtype: torch.dtype) -> Tensor:
-    """Zeros that take no memory until they are written, for caches that are seldom filled."""
-    pages = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY)
-    return torch.frombuffer(pages, dtype=dtype).view(shape)
+def _untouched(size: int) -> mmap.mmap:
+    try:
+        return mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"no room for {size} bytes") from error

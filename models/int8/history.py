@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..operations import HEAD, Cursor
 from .attention import SCORE_SCALE
-from .buffers import empty_floats
+from .buffers import dense, empty_floats
 from .compiler import Floats, Halves, Integers, Kernel, inline
 from .team import this_thread
 from .vectors import LANES, exp2, given, largest, load, maximum, scratch, splat, store, total
@@ -19,7 +19,7 @@ def attend_history(qkv: Tensor, history: Tensor, cursor: Cursor) -> Tensor:
     if not fits or 2 * qkv.shape[3] != 3 * pair or history.dtype != torch.float16:
         raise ValueError("these tokens do not fit the history")
     qkv, positions, out = (
-        qkv.float().contiguous(),
+        dense(qkv),
         cursor.positions.long().contiguous(),
         empty_floats(n, g, t, pair // 2),
     )

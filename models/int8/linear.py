@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..operations import Linear, Norm
-from .buffers import address, empty_floats
+from .buffers import address, dense, empty_floats, untouched_zeros
 from .compiler import Bytes, Floats, Kernel, Vector, inline
 from .quantise import pack_column, quantise_group
 from .team import this_thread
@@ -37,37 +37,45 @@ class Int8Linear(Linear):
 
     def __init__(self, weight: Tensor, bias: Tensor | None, norm: Norm | None = None, gelu: bool = False) -> None:
         self.width, self.depth = weight.shape
-        self.gelu, self.panel_count = gelu, -(-self.width // PANEL)
+        self.gelu, self._panel_count = gelu, -(-self.width // PANEL)
         group = max(size for size in range(16, GROUP + 1, 16) if self.depth % size == 0)
-        self.groups, columns = self.depth // group, self.panel_count * PANEL
-        panels = empty_floats(columns * self.depth // 4)
-        sums, steps, biases = (empty_floats(columns * count).zero_() for count in (self.groups, 1, 1))
+        self._groups, columns = self.depth // group, self._panel_count * PANEL
+        self._panels = untouched_zeros(self._panel_count, self.depth // 4, PANEL)
+        self._sums, self._steps, self._biases = (untouched_zeros(count * columns) for count in (self._groups, 1, 1))
         if bias is not None:
-            biases[: self.width] = bias
-        # Folding the norm's gain into the weights would save nothing, and double the error.
-        gain_and_shift = torch.cat(norm).float() if norm else None
-        self._tensors = panels, sums, steps, biases, gain_and_shift
-        self._norm = self.groups, group, address(gain_and_shift)
-        self._layer = self.groups, group, self.width, *map(address, (panels, sums, steps, biases))
+            self._biases[: self.width] = bias
+        self._norm = dense(torch.cat(norm)) if norm else None  # Folded into the weights, it would double the error.
+        self._input = self._groups, group, address(self._norm)
+        self._layer = self._groups, group, self.width, *map(address, (self._panels, self._sums, self._steps))
         half = weight.dtype == torch.float16
-        weight = (weight if half else weight.float()).contiguous()
-        this_thread.team.run(_pack_panel, self.panel_count, *self._layer[:-1], half, address(weight))
+        weight = weight.contiguous() if half else dense(weight)
+        this_thread.team.run(_pack_panel, self._panel_count, *self._layer, half, address(weight))
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         *leading, depth = x.shape
-        out = empty_floats(*leading, self.width)
-        if depth != self.depth or (residual is not None and residual.shape != out.shape):
+        shape, rows, team = (*leading, self.width), math.prod(leading), this_thread.team
+        if depth != self.depth or (residual is not None and residual.shape != shape):
             raise ValueError(f"a layer from {self.depth} to {self.width} values was given the wrong shape")
-        x, rows, team = x.float().contiguous(), x.numel() // depth, this_thread.team
-        residual = None if residual is None else residual.float().contiguous()
-        room = empty_floats(rows * (depth // 4 + 2 * self.groups))
+        (x, stride), residual = _evenly_spaced(x), None if residual is None else dense(residual)
+        room, out = empty_floats(rows * (depth // 4 + 2 * self._groups)), empty_floats(*shape)
         codes = rows, room.data_ptr(), room.data_ptr() + rows * depth
-        team.run(_quantise_rows, -(-rows // _ROWS_PER_TASK), *codes, *self._norm, x.data_ptr())
+        team.run(_quantise_rows, -(-rows // _ROWS_PER_TASK), *codes, *self._input, x.data_ptr(), stride)
         bands = -(-rows // BAND)
-        strips = 1 if team.cores == 1 else min(self.panel_count, team.cores * (2 if bands > 1 else 1))
-        ending = self.gelu, address(residual), out.data_ptr()
+        strips = 1 if team.cores == 1 else min(self._panel_count, team.cores * (2 if bands > 1 else 1))
+        ending = self._biases.data_ptr(), self.gelu, address(residual), out.data_ptr()
         team.run(_multiply_band, bands * strips, strips, *codes, *self._layer, *ending)
         return out
+
+    def rows(self, indices: Tensor) -> Tensor:
+        codes = self._panels[indices // PANEL, :, indices % PANEL].contiguous().view(torch.int8)
+        return codes * self._steps[indices, None]
+
+
+def _evenly_spaced(x: Tensor) -> tuple[Tensor, int]:
+    """x and the distance between its rows. A convolution's rows overlap, and are read where they lie."""
+    if x.dim() == 3 and len(x) == 1 and x.stride(2) == 1 and x.dtype is torch.float32:
+        return x, x.stride(1)
+    return dense(x), x.shape[-1]
 
 
 @Kernel
@@ -87,12 +95,12 @@ def _pack_panel(
 
 @Kernel
 def _quantise_rows(
-    task: int, rows: int, codes: Bytes, scales: Floats, groups: int, group: int, norm: Floats, x: Floats
+    task: int, rows: int, codes: Bytes, scales: Floats, groups: int, group: int, norm: Floats, x: Floats, stride: int
 ) -> None:
     depth = groups * group
     normalised = scratch(depth)
     for row in range(task * _ROWS_PER_TASK, min((task + 1) * _ROWS_PER_TASK, rows)):
-        values = x + row * depth
+        values = x + row * stride
         if given(norm):
             _normalise(values, depth, norm, norm + depth, normalised)
             values = normalised

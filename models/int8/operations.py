@@ -31,7 +31,7 @@ class Int8Operations(Operations):
         return attend_records(qkv, records)
 
     def new_memory(self, windows: int, frames: int, width: int) -> Memory:
-        return (untouched_zeros(windows, width // HEAD, RECORD, dtype=torch.float32),)
+        return (untouched_zeros(windows, width // HEAD, RECORD),)
 
     def remember(self, memory: Memory, kv: Tensor, bias: Tensor | None) -> None:
         write_records(memory[0], kv, bias)
