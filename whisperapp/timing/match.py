@@ -15,8 +15,8 @@ from numba import njit
 WINDOW = 600  # Words of each side that are compared at once.
 LONGEST_WORD = 24  # Letters that are compared.
 ANCHOR = 24  # Letters of a phrase that, if each side has it once, must be the same place.
-# A matching letter gains 1 and any other costs 1. These are the costs of leaving or joining the script.
-BETWEEN_PHRASES, BETWEEN_WORDS, INSIDE_WORD = 2, 8, 10**6
+# A matching letter gains 1 and any other costs 1. These are the costs of leaving or joining each side.
+BETWEEN_PHRASES, BETWEEN_WORDS, INSIDE_WORD = 1, 5, 10**6
 
 
 class Match(NamedTuple):
@@ -28,10 +28,10 @@ class Match(NamedTuple):
     until: int
 
 
-def match(script: list[str], heard: list[str], opens_phrase: list[bool]) -> Iterator[Match]:
-    """Small matches, in order. Words are spelt in ASCII, and `opens_phrase` has one more entry than `script`."""
+def match(script: list[str], heard: list[str], opens: list[bool], heard_opens: list[bool]) -> Iterator[Match]:
+    """Small matches, in order. Words are spelt in ASCII; `opens` says which begin a phrase, and ends with a True."""
     script, heard = ([word[:LONGEST_WORD] for word in words] for words in (script, heard))
-    costs = np.where(opens_phrase, BETWEEN_PHRASES, BETWEEN_WORDS)
+    costs = [np.where(each, BETWEEN_PHRASES, BETWEEN_WORDS) for each in (opens, heard_opens)]
     for (first, since), (last, until) in pairwise(_cuts(script, heard)):
         yield from _slide(script, heard, costs, Match(first, last, since, until))
 
@@ -71,7 +71,7 @@ def _rare_phrases(words: list[str]) -> dict[str, int]:
     return {phrase: index for phrase, index in places.items() if index >= 0}
 
 
-def _slide(script: list[str], heard: list[str], costs: np.ndarray, part: Match) -> Iterator[Match]:
+def _slide(script: list[str], heard: list[str], costs: list[np.ndarray], part: Match) -> Iterator[Match]:
     """The far end of a window is compared without what follows it, so only the near half of its matches is kept."""
     i, last, j, until = part
     while i < last and j < until:
@@ -81,7 +81,8 @@ def _slide(script: list[str], heard: list[str], costs: np.ndarray, part: Match) 
             min(last - i, round(WINDOW * np.clip(ratio, 0.5, 1))),
             min(until - j, round(WINDOW / np.clip(ratio, 1, 2))),
         )
-        found = _compare(script[i : i + n], heard[j : j + m], costs[i : i + n + 1]) + np.array([i, i, j, j])
+        found = _compare(script[i : i + n], heard[j : j + m], [costs[0][i : i + n + 1], costs[1][j : j + m + 1]])
+        found += [i, i, j, j]
         near_i, near_j = i + n // 2 if i + n < last else last + 1, j + m // 2 if j + m < until else until + 1
         kept = found[(found[:, 0] < near_i) & (found[:, 2] < near_j)].tolist()
         yield from map(Match._make, kept)
@@ -94,12 +95,12 @@ def _slide(script: list[str], heard: list[str], costs: np.ndarray, part: Match) 
             i, j = (max(i, near_i), j) if near_j > until or (near_i <= last and ratio > 1) else (i, max(j, near_j))
 
 
-def _compare(script: list[str], heard: list[str], costs: np.ndarray) -> np.ndarray:
+def _compare(script: list[str], heard: list[str], costs: list[np.ndarray]) -> np.ndarray:
     """Matches as rows of an array, split wherever both sides are between two words."""
     letters = [np.frombuffer("".join(words).encode(), np.uint8) for words in (script, heard)]
     edges = _edges(script), _edges(heard)
     jumps = [np.full(len(side) + 1, INSIDE_WORD) for side in letters]
-    jumps[0][edges[0]], jumps[1][edges[1]] = costs, 0
+    jumps[0][edges[0]], jumps[1][edges[1]] = costs
     steps = _best_matches(letters[0], letters[1], jumps[0], jumps[1])
     return np.hstack([np.searchsorted(edges[0], steps[:, :2]), np.searchsorted(edges[1], steps[:, 2:])])
 

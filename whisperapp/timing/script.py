@@ -13,9 +13,11 @@ from .carry import PAUSE, carry, spell
 from .match import Match, match
 
 UNHEARD = 0.0  # The probability of a word that the model wrote differently, or not at all.
-MOST_MISHEARD = 6  # Words in a row that may be put on speech that does not resemble them.
+MOST_MISHEARD = 12  # Words of a spoken sentence that may be put on speech that does not resemble them.
+SHORT_PHRASE = 2  # The same, where nothing else shows that they were spoken.
 MOST_MISSED = 3  # Words in a row that may be fitted into their sentence where no speech was heard for them.
 MOST_AT_ONCE = 200  # Words that are timed in one go.
+BREATH = 0.2  # Seconds of silence that may begin a phrase.
 RESEMBLANCE = 0.35  # Unrelated texts score about 0.2.
 
 _SENTENCE_END = regex.compile(r"[.!?…。！？؟।။][\p{Pe}\p{Pf}\"'\s]*$")
@@ -55,8 +57,9 @@ class _Comparison:
 
     def timed(self, duration: float) -> list[Word | None]:
         timed: list[Word | None] = [None] * len(self._words)
-        found = [each for each in match(self._spelt, self._heard_spelt, self._opens) if self._resembles(each)]
-        found = self._in_spoken_phrases(self._beyond_chance(found))
+        breaks = (b.start > a.end + BREATH or opens_sentence(a.word, b.word) for a, b in pairwise(self._heard))
+        matches = match(self._spelt, self._heard_spelt, self._opens, [True, *breaks, True])
+        found = self._in_spoken_phrases(self._beyond_chance(list(filter(self._resembles, matches))))
         if sum(self._size(each)[0] for each in found) < min(self._letters[-1], self._heard_letters[-1]) / 5:
             return timed  # Another recording's script, or a translation, in which a few names match.
         start = 0.0
@@ -131,21 +134,21 @@ class _Comparison:
             return False
         is_numeral = any(sum(map(str.isdigit, side)) > len(side) / 3 for side in self._texts(gap))
         in_one_phrase = self._phrase[first] == self._phrase[last - 1] and not (self._opens[first] and self._opens[last])
-        is_short = last - first <= (MOST_MISHEARD if in_one_phrase else MOST_MISHEARD // 3)
+        is_short = last - first <= (MOST_MISHEARD if in_one_phrase else SHORT_PHRASE)
         is_aside = _ASIDE_START.match(self._words[first]) or _ASIDE_END.search(self._words[last - 1])
         return is_numeral or (is_short and not is_aside) or self._resembles(gap)
 
     def _adjoining(self, first: int, last: int, candidates: range) -> int | None:
         """How many heard words, going outwards from a match without a pause, stand for these; None if unspoken."""
-        if last - first > MOST_MISHEARD:
-            return None
-        wanted, taken = self._letters[last] - self._letters[first], 0
+        letters = wanted = self._letters[last] - self._letters[first]
+        taken = 0
         for index in candidates:
             earlier = min(index, index - candidates.step)
             if wanted < 2 or self._heard[earlier + 1].start - self._heard[earlier].end > PAUSE:
                 break
             wanted, taken = wanted - len(self._heard_spelt[index]), taken + 1
-        return taken if taken or last - first <= MOST_MISSED else None
+        is_covered = wanted < letters * 2 / 3 and last - first <= MOST_MISHEARD
+        return taken if is_covered or last - first <= MOST_MISSED else None
 
     def _by_phrase(self, matches: list[Match]) -> list[Match]:
         """Matches that touch, joined as far as the end of their phrase."""

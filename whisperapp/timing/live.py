@@ -1,0 +1,203 @@
+"""Captions for audio that is still arriving.
+
+The last few seconds are transcribed again and again, with the text that has settled in them as a prefix. A word
+settles when two passes in a row agree on it, or when it has waited long enough.
+"""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import groupby
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import torch
+
+from ..audio import RATE
+from ..errors import OptionError
+from ..options import Options
+from ..text.words import spoken_places
+from ..transcript import Segment, Transcript, Word
+from .intake import Intake
+from .script import opens_sentence
+
+if TYPE_CHECKING:
+    from ..transcriber import Transcriber
+
+# All in seconds of audio.
+INTERVAL, LONGEST_INTERVAL = 0.4, 10.0  # Between passes.
+HEADROOM = 1.25  # Times a pass's own duration, so that a slow model makes fewer passes instead of falling behind.
+MARGIN = 0.6  # After a word, before it may settle.
+PATIENCE = 2.5  # After a word, before it must.
+PAUSE = 1.0  # After the last word, before the next pass starts afresh.
+UNREAD = 3.0  # Of sound without words that is kept, in case some are beginning.
+LONGEST_UNSETTLED = 15.0
+LEAST_CONTEXT, MOST_CONTEXT = 2.0, 7.0  # Of settled speech that passes hear again.
+SURE_LANGUAGE = 5.0  # Of speech in one language, before it is kept.
+
+MOST_CONTEXT_TOKENS = 64  # Some scripts take several to a letter, and a window has room for about 220.
+FOR_FILES = ("start", "end", "track", "split_channels", "prefix", "max_new_tokens", "min_new_tokens", "forced_tokens")
+PASS = {"temperature": 0.0, "logprob_threshold": None}
+
+
+@dataclass(frozen=True)
+class Captions:
+    settled: list[Segment]  # Since the last call. They never change, and follow the earlier ones.
+    tentative: str  # What seems to come after them; it replaces the last call's.
+
+
+@dataclass(frozen=True)
+class _Heard:
+    word: Word  # On the stream's clock.
+    segment: Segment
+
+
+class Live:
+    """One stream. `feed` does the work in the calling thread, so call it from outside an audio callback."""
+
+    def __init__(self, transcriber: "Transcriber", **options: Any) -> None:
+        parsed = Options.parse(**options)
+        if unusable := [name for name in FOR_FILES if name in parsed.changed()]:
+            raise OptionError(f"{unusable[0]} cannot be used with live captions")
+        self._transcriber, self._rate = transcriber, parsed.sample_rate or RATE
+        self._is_translating, self._keeps_language = parsed.task == "translate", not parsed.multilingual
+        self._options = PASS | options | {"word_timestamps": True, "sample_rate": None}
+        transcriber.transcribe(np.zeros(RATE // 10, np.float32), **self._options)  # Does the model take the options?
+        self._intake, self._lock, self._is_open = Intake(), Lock(), True
+        self._samples, self._offset = np.zeros(0, np.float32), 0  # The buffer, and the samples that came before it.
+        self._context: list[Word] = []  # The settled words in the buffer.
+        self._pending: list[_Heard] = []
+        self._votes: Counter[str | None] = Counter()
+        self._due, self._settled_until, self._count = INTERVAL, 0.0, 0
+
+    def feed(self, samples: np.ndarray | torch.Tensor, sample_rate: int | None = None) -> Captions:
+        """Take the next block, of any length, number type and channels."""
+        with self._lock:
+            if not self._is_open:
+                raise OptionError("these live captions have ended; start new ones with live()")
+            block = self._intake.take(samples, self._rate if sample_rate is None else sample_rate)
+            self._samples = np.concatenate([self._samples, block])
+            settled = self._pass(is_last=False) if self._now >= self._due else []
+            return Captions(settled, "".join(each.word.word for each in self._pending))
+
+    def finish(self) -> Captions:
+        """Settle all that is left, and close."""
+        with self._lock:
+            if self._is_open:
+                self._samples = np.concatenate([self._samples, self._intake.flush()])
+            settled = self._pass(is_last=True) if self._is_open and len(self._samples) else []
+        self.close()
+        return Captions(settled, "")
+
+    def close(self) -> None:
+        """Drop what has not settled. The transcriber stays open."""
+        self._is_open = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _now(self) -> float:
+        return (self._offset + len(self._samples)) / RATE
+
+    def _pass(self, is_last: bool) -> list[Segment]:
+        began, prefix = time.perf_counter(), _text(self._context).strip()
+        transcript = self._transcriber.transcribe(self._samples, prefix=prefix or None, **self._options)
+        heard = self._new_words(transcript, prefix)
+        count = len(heard) if is_last else self._ready(heard)
+        self._pending = heard[count:]
+        settled = [self._settle(list(run)) for _, run in groupby(heard[:count], lambda each: id(each.segment))]
+        self._vote(transcript, settled)
+        self._trim()
+        self._due = self._now + min(max(INTERVAL, HEADROOM * (time.perf_counter() - began)), LONGEST_INTERVAL)
+        return settled
+
+    def _new_words(self, transcript: Transcript, prefix: str) -> list[_Heard]:
+        """What follows the prefix, which may end inside a word."""
+        offset, text = self._offset / RATE, "".join(segment.text for segment in transcript.segments)
+        known = text.find(prefix) + len(prefix) if prefix and transcript.text.startswith(prefix) else 0
+        heard, by_time = [], not known  # Where the engine hears no speech, it forces no prefix.
+        for segment in transcript.segments:
+            for word in segment.words:
+                rest, known = word.word[known:], max(known - len(word.word), 0)
+                start, end = word.start + offset, word.end + offset
+                if spoken_places(rest) and not (by_time and (start + end) / 2 < self._settled_until):
+                    heard.append(_Heard(Word(rest, start, end, word.probability), segment))
+        return heard
+
+    def _ready(self, heard: list[_Heard]) -> int:
+        """How many of the words can settle."""
+        if self._now - max(self._settled_until, self._offset / RATE) > LONGEST_UNSETTLED + PATIENCE:
+            return sum(each.word.end < self._now - PATIENCE for each in heard) or len(heard)
+        count, agreed = 0, True
+        for index, each in enumerate(heard):
+            age = self._now - each.word.end
+            agreed &= index < len(self._pending) and self._pending[index].word.word == each.word.word
+            if age < (MARGIN if agreed else PATIENCE):
+                break
+            # A translation's words are in another order than the speech, so it settles by whole segments.
+            if not self._is_translating or index + 1 == len(heard) or heard[index + 1].segment is not each.segment:
+                count = index + 1
+        return count
+
+    def _settle(self, run: list[_Heard]) -> Segment:
+        """Passes differ a little in their times, so a word may have to wait for the one before it."""
+        words = []
+        for each in run:
+            start = round(max(each.word.start, self._settled_until), 3)
+            self._settled_until = round(max(each.word.end, start + 0.001), 3)
+            words.append(replace(each.word, start=start, end=self._settled_until))
+        self._context += words
+        self._count += 1
+        source = run[0].segment
+        return Segment(
+            words[0].start,
+            words[-1].end,
+            _text(words),
+            self._count - 1,
+            source.language,
+            words=words,
+            doubts=source.doubts,
+        )
+
+    def _vote(self, transcript: Transcript, settled: list[Segment]) -> None:
+        if self._keeps_language and settled and transcript.language_probability:
+            seconds = sum(segment.end - segment.start for segment in settled)
+            self._votes[transcript.language] += seconds * transcript.language_probability  # type: ignore[assignment]
+            if self._votes[transcript.language] >= max(SURE_LANGUAGE, 0.8 * self._votes.total()):
+                self._options["language"] = transcript.language
+
+    def _trim(self) -> None:
+        next_word = self._pending[0].word.start if self._pending else self._now
+        context, start = self._context, self._offset / RATE
+        if self._is_translating or next_word - self._settled_until > PAUSE:
+            context, start = [], max(start, self._settled_until, next_word - UNREAD)
+        while context and (self._settled_until - start > MOST_CONTEXT or self._is_wordy(context)):
+            first = self._best_cut(context)
+            before, context = context[first - 1], context[first:]
+            start = max(before.end, context[0].start - 0.2) if context else before.end
+        dropped = max(round(start * RATE) - self._offset, 0)
+        self._context, self._samples = context, self._samples[dropped:]
+        self._offset += dropped
+
+    def _is_wordy(self, context: list[Word]) -> bool:
+        return len(self._transcriber.tokenizer.encode(_text(context))) > MOST_CONTEXT_TOKENS
+
+    def _best_cut(self, context: list[Word]) -> int:
+        """The word to start from: after a sentence or a pause if one can be had, and with enough speech left."""
+
+        def merit(index: int) -> float:
+            before, word = context[index - 1], context[index]
+            left = self._settled_until - word.start
+            pause = min(word.start - before.end, 0.5) + 0.5 * opens_sentence(before.word, word.word)
+            return pause - 0.02 * left if left >= LEAST_CONTEXT else -1 - index
+
+        return max(range(1, len(context)), key=merit, default=1)
+
+
+def _text(words: list[Word]) -> str:
+    return "".join(word.word for word in words)
