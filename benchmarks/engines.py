@@ -72,7 +72,8 @@ def ours_cli(job: Job) -> Transcribe:
 
     def transcribe(paths: list[Path], language: str | None) -> Iterator[Heard]:
         given = {name: getattr(job, name) for name in ("model", "device", "threads", "beam_size")}
-        flags = [_flag(*pair) for pair in (given | {"language": language} | job.extra).items() if pair[1] is not None]
+        given |= {"language": language} | job.extra
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in given.items() if value is not None]
         with TemporaryDirectory() as folder:
             command = [sys.executable, "-m", "whisperapp", *map(str, paths), "-f", "srt", "-o", folder, *flags]
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
@@ -113,7 +114,7 @@ def whisper_cpp(job: Job) -> Transcribe:
     import _pywhispercpp as bindings
     from pywhispercpp.model import Model
 
-    model = Model(
+    model: Any = Model(  # Its stubs hide the context, which alone knows the detected language.
         str(peers.ggml_file(job.model)),
         params_sampling_strategy=int(job.beam_size > 1),
         redirect_whispercpp_logs_to=None,
@@ -154,7 +155,7 @@ def openai_whisper(job: Job) -> Transcribe:
 def transformers_chunked(job: Job) -> Transcribe:
     """Its pipeline, on batches of overlapping 30 s chunks."""
     recogniser = _transformers_pipeline(job)
-    options = {"chunk_length_s": 30, "batch_size": _batch_size(job), "ignore_warning": True}
+    options: dict[str, Any] = {"chunk_length_s": 30, "batch_size": _batch_size(job), "ignore_warning": True}
     options |= {"return_timestamps": "word"} if job.word_timestamps else {}
 
     def transcribe(paths: list[Path], language: str | None) -> Iterator[Heard]:
@@ -201,11 +202,6 @@ def _transformers_search(job: Job, language: str | None) -> dict[str, Any]:
 
 def _batch_size(job: Job) -> int:
     return CPU_BATCH if job.device == "cpu" else GPU_BATCH
-
-
-def _flag(name: str, value: Any) -> str:
-    name = name.replace("_", "-")
-    return f"--{name}" if value is True else f"--no-{name}" if value is False else f"--{name}={value}"
 
 
 ENGINES = {
