@@ -31,10 +31,9 @@ class Hotwords:
         for phrase in phrases:
             for length in range(1, len(phrase)):
                 entries[tuple(phrase[:length]), 0][phrase[length]] = onward
-        self._vocabulary, self._table = vocabulary, SuffixTable(vocabulary, entries) if entries else None
+        self._vocabulary, self._table = vocabulary, SuffixTable(vocabulary, entries)
         self._openings = vocabulary.bias({phrase[0]: opening for phrase in phrases})
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        if self._table:
-            logits.scatter_add_(1, *self._table.look_up(history.text(self._vocabulary, self._table.depth)))
-        return logits.add_(self._openings)
+        tokens, amounts = self._table.look_up(history.text(self._vocabulary, self._table.depth))
+        return logits.scatter_add_(1, tokens, amounts).add_(self._openings)

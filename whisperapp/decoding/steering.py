@@ -12,6 +12,7 @@ from ..errors import OptionError
 from ..models.checkpoint import Checkpoint
 from ..options import Options
 from ..processors import Chain, History, Processor, Vocabulary
+from ..processors.banned_words import BannedWords, word_continuations
 from ..processors.masks import ForcedTokens, Mask, MinimumLength
 from ..processors.repetition import NoRepeatedNgrams, RepeatPenalties
 from ..processors.sampling import Sampler
@@ -32,8 +33,10 @@ _STEERING = """
     suppress_sequences suppress_tokens token_bias top_k top_p without_timestamps
 """.split()
 # What opens a speaker's name or a sound's description in subtitles that Whisper learnt from.
-_ANNOTATIONS = r"""" # ( ) * + / : ; < = > @ [ \ ] ^ _ ` { | } ~ 「 」 『 』 << >> <<< >>> -- --- -( -[ (' (" (( )) ((( )))
-    [[ ]] {{ }} ♪♪ ♪♪♪""".split()
+_ANNOTATIONS = r"""
+    " # ( ) * + / : ; < = > @ [ \ ] ^ _ ` { | } ~ 「 」 『 』
+    << >> <<< >>> -- --- -( -[ (' (" (( )) ((( ))) [[ ]] {{ }} ♪♪ ♪♪♪
+""".split()
 _NOTES = "♩♪♫♬♭♮♯"
 _building = Lock()
 
@@ -55,12 +58,16 @@ def _chain(options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, devic
     hotwords = [tokenizer.encode(form) for phrase in options.hotwords for form in _written_forms(phrase)]
     # A hotword such as "TCP/IP" must be possible to write.
     usual = _usually_suppressed(tokenizer, checkpoint).difference(*hotwords)
-    mask = Mask(_fixed_mask(options, vocabulary, usual), _opening_masks(options, vocabulary, tokenizer))
+    banned = _always_banned(options, vocabulary, usual)
+    always = vocabulary.ban(banned) + vocabulary.bias(dict(options.token_bias))
     return Chain(
         vocabulary,
         nudges=list(_nudges(options, vocabulary, hotwords)),
         own=options.processors,
-        bans=[mask, *_bans(options, vocabulary, tokenizer, limit)],
+        bans=[
+            Mask(always, _opening_masks(options, vocabulary, tokenizer)),
+            *_moving_bans(options, vocabulary, tokenizer, limit, banned),
+        ],
         timestamps=[] if options.without_timestamps else [TimestampRules(vocabulary, options.max_initial_timestamp)],
         forced=[ForcedTokens(vocabulary, dict(options.forced_tokens), limit)],
         sample=Sampler(options.top_k, options.top_p),
@@ -75,17 +82,23 @@ def _nudges(options: Options, vocabulary: Vocabulary, hotwords: list[list[int]])
         yield Hotwords(vocabulary, hotwords, HOTWORD_OPENING * boost, HOTWORD_ONWARD * boost)
 
 
-def _bans(options: Options, vocabulary: Vocabulary, tokenizer: Tokenizer, limit: int) -> Iterator[Processor]:
+def _moving_bans(
+    options: Options, vocabulary: Vocabulary, tokenizer: Tokenizer, limit: int, banned: set[int]
+) -> Iterator[Processor]:
     if options.min_new_tokens:
         yield MinimumLength(vocabulary, options.min_new_tokens)
     if options.no_repeat_ngram_size:
         yield NoRepeatedNgrams(vocabulary, options.no_repeat_ngram_size)
     if sequences := [sequence for sequence in options.suppress_sequences if 1 < len(sequence) <= limit]:
         yield SuppressedSequences(vocabulary, sequences)
+    if any(map(str.strip, options.banned_words)):
+        # If the other bans could use up every token that makes a word longer, no position counts as a free choice.
+        spare = len(set(word_continuations(tokenizer.spellings)) - banned) - len(sequences)
+        forced = dict(options.forced_tokens) if spare > limit else range(limit)
+        yield BannedWords(vocabulary, tokenizer.spellings, options.banned_words, limit, forced)
 
 
-def _fixed_mask(options: Options, vocabulary: Vocabulary, usual: set[int]) -> Tensor:
-    """The bans and biases that hold at every step."""
+def _always_banned(options: Options, vocabulary: Vocabulary, usual: set[int]) -> set[int]:
     first = vocabulary.first_timestamp
     banned = set(options.suppress_tokens if options.suppress_tokens is not None else [-1])
     if -1 in banned:
@@ -95,7 +108,7 @@ def _fixed_mask(options: Options, vocabulary: Vocabulary, usual: set[int]) -> Te
     banned.update(sequence[0] for sequence in options.suppress_sequences if len(sequence) == 1)
     if options.allowed_tokens is not None:
         banned.update(set(range(vocabulary.end_of_text)).difference(options.allowed_tokens))
-    return vocabulary.ban(banned) + vocabulary.bias(dict(options.token_bias))
+    return banned
 
 
 def _opening_masks(options: Options, vocabulary: Vocabulary, tokenizer: Tokenizer) -> list[Tensor]:

@@ -1,0 +1,175 @@
+"""Words and phrases never to write, in any case and however they are split into tokens.
+
+Whether "cat" is the banned word or the start of "catalogue" shows only at the next token. So the letters may be
+written, and then the word must go on: no space, punctuation, timestamp or end may follow. Where it could not go on,
+because a forced token is near, the row is cornered and the letters may not be completed.
+"""
+
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from .characters import TRAILING, WAITING, Reader, as_text, fold, in_word, may_continue_word, symbols
+from .history import History
+from .suffixes import Suffix, SuffixTable
+from .vocabulary import BANNED, Vocabulary, ban_where
+
+# A context is a sum of these: a word character comes before; the row is cornered.
+_MID_WORD, _CORNERED = 1, 2
+_CONTEXTS = range(4)
+_CHARACTER = 3  # The most tokens that one more letter can take.
+
+
+class BannedWords:
+    """`spellings` are the bytes of each text token; `forced` the positions that cannot be chosen, below `limit`."""
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        spellings: tuple[bytes, ...],
+        phrases: Iterable[str],
+        limit: int,
+        forced: Collection[int] = (),
+    ) -> None:
+        self._vocabulary, self._limit, self._index = vocabulary, limit, _index(vocabulary, spellings)
+        ahead = (range(position + 1, position + 1 + _CHARACTER) for position in range(limit + 1))
+        cornered = [any(position in forced or position >= limit for position in positions) for positions in ahead]
+        self._cornered = vocabulary.tensor(cornered) * _CORNERED
+        forms = {form for phrase in phrases for form in _forms(phrase)}
+        begun: dict[Suffix, dict[int, float]] = defaultdict(dict)
+        # A token with no bytes could hide inside a word.
+        whole = [{token for token, spelling in enumerate(spellings) if not spelling} for _ in _CONTEXTS]
+        for form in forms:
+            for suffix, token in self._after_a_beginning(form):
+                begun[suffix][token] = BANNED
+            for context, token in self._within_one_token(form):
+                whole[context].add(token)
+        unfinished = [
+            (symbols(form.encode()), context)
+            for form in forms
+            if in_word(form[-1])
+            for context in ([0] if in_word(form[0]) else [0, _MID_WORD])
+        ]
+        self._begun = SuffixTable(vocabulary, begun)
+        self._unfinished = SuffixTable(vocabulary, {suffix: {} for suffix in unfinished})
+        self._unfinished_places = vocabulary.tensor(range(self._unfinished.depth + 1))
+        masks = torch.stack([vocabulary.ban(tokens) for tokens in whole])
+        self._masks = torch.cat([masks, masks + self._index.not_letters, masks + self._index.not_trailing])
+
+    def __call__(self, logits: Tensor, history: History) -> Tensor:
+        index, depth = self._index, self._begun.depth
+        read = index.read(history, max(depth, self._unfinished.depth) + _CHARACTER)
+        contexts = (read[:, : depth + 1] & _MID_WORD) + self._cornered[history.lengths.clamp(max=self._limit), None]
+        logits.scatter_add_(1, *self._begun.look_up(read[:, :depth], contexts[:, 1:]))
+
+        # Part of a character after a banned word settles nothing, so look behind it.
+        waiting = (read[:, 0] // -2).clamp_(min=0)
+        settled = read.gather(1, self._unfinished_places + index.waiting_sizes[waiting, None])
+        must_go_on = self._unfinished.find(settled[:, :-1], settled[:, 1:] & _MID_WORD).any(1)
+        logits.index_add_(1, index.trailing, index.not_letters_after[waiting * must_go_on])
+        masks = contexts[:, 0].add((1 + waiting.sign()) * must_go_on, alpha=len(_CONTEXTS))
+        return logits.add_(self._masks.index_select(0, masks))
+
+    def _after_a_beginning(self, phrase: str) -> Iterator[tuple[Suffix, int]]:
+        """The tokens to ban once the text ends with part of the phrase."""
+        mid_word, needs_boundary = not in_word(phrase[0]), in_word(phrase[-1])
+        for head, rest in _splits(phrase):
+            if completions := self._index.completing(rest, needs_boundary):
+                written = symbols(head)
+                for token, surely in completions:
+                    yield from (((written, context), token) for context in _contexts(mid_word, surely))
+
+    def _within_one_token(self, phrase: str) -> Iterator[tuple[int, int]]:
+        """The contexts in which a token that holds the whole phrase is banned."""
+        mid_word = not in_word(phrase[0])
+        for token, before, after in self._index.containing(phrase):
+            surely = _completes(after, in_word(phrase[-1]))
+            if surely is not None and (mid_word or not before or not in_word(before[-1])):
+                yield from ((context, token) for context in _contexts(mid_word or bool(before), surely))
+
+
+class _Index:
+    """A vocabulary's text tokens without case, to be searched."""
+
+    def __init__(self, vocabulary: Vocabulary, spellings: tuple[bytes, ...]) -> None:
+        self._texts = [fold(as_text(spelling)) for spelling in spellings]
+        self._sorted = sorted(zip(self._texts, range(len(spellings)), strict=True))
+        self._joined = "".join(self._texts)
+        self._starts = list(accumulate(map(len, self._texts), initial=0))
+        self.read = Reader(vocabulary, spellings)
+        trailing = [token for token, spelling in enumerate(spellings) if spelling and spelling[0] in TRAILING]
+        self.trailing, self.waiting_sizes = vocabulary.tensor(trailing), vocabulary.tensor(list(map(len, WAITING)))
+        # What cannot make a word longer: after a whole character, after part of one, and of `trailing` after each part.
+        self.not_letters = vocabulary.ban(set(range(vocabulary.size)).difference(word_continuations(spellings)))
+        self.not_trailing = vocabulary.ban(set(range(vocabulary.size)).difference(trailing))
+        verdict = cache(may_continue_word)
+        letters = [
+            [not part or verdict((part + spellings[token])[:_CHARACTER]) for token in trailing] for part in WAITING
+        ]
+        self.not_letters_after = ban_where(~vocabulary.tensor(letters, torch.bool))
+        self.completing = lru_cache(maxsize=4096)(self._completing)
+
+    def containing(self, phrase: str) -> Iterator[tuple[int, str, str]]:
+        """Each token that holds the phrase, with its text before and after it."""
+        at = -1
+        while (at := self._joined.find(phrase, at + 1)) >= 0:
+            token = bisect_right(self._starts, at) - 1
+            text, offset = self._texts[token], at - self._starts[token]
+            if offset + len(phrase) <= len(text):
+                yield token, text[:offset], text[offset + len(phrase) :]
+
+    def _completing(self, rest: str, needs_boundary: bool) -> list[tuple[int, bool]]:
+        """Each token that may finish a phrase of which `rest` is missing, and whether it surely does."""
+        first, stop = (bisect_left(self._sorted, (text, 0)) for text in (rest, rest + "\U0010ffff"))
+        verdicts = ((token, _completes(text[len(rest) :], needs_boundary)) for text, token in self._sorted[first:stop])
+        return [(token, surely) for token, surely in verdicts if surely is not None]
+
+
+_index = lru_cache(maxsize=4)(_Index)
+
+
+@lru_cache(maxsize=4)
+def word_continuations(spellings: tuple[bytes, ...]) -> list[int]:
+    """The tokens that may make the word before them longer."""
+    return [token for token, spelling in enumerate(spellings) if may_continue_word(spelling)]
+
+
+def _completes(after: str, needs_boundary: bool) -> bool | None:
+    """Is a phrase written when `after` follows it? False if the next token decides, None if the word is longer."""
+    if needs_boundary and after and in_word(after[0]):
+        return None
+    return not needs_boundary or (bool(after) and not may_continue_word(after.encode(errors="surrogateescape")))
+
+
+@cache
+def _contexts(mid_word: bool, surely: bool) -> list[int]:
+    return [
+        before + room
+        for before in ([0, _MID_WORD] if mid_word else [0])
+        for room in ([0, _CORNERED] if surely else [_CORNERED])
+    ]
+
+
+def _forms(phrase: str) -> set[str]:
+    """The folded spellings of a phrase: those of ß, İ and the apostrophe differ by more than folding covers."""
+    phrase = " ".join(unicodedata.normalize("NFC", phrase).replace("’", "'").replace("İ", "i").split())
+    forms = {phrase, phrase.upper(), phrase.replace("'", "’"), "İ" + phrase[1:] if phrase[:1] == "i" else phrase}
+    return {fold(form) for form in forms if form}
+
+
+def _splits(phrase: str) -> Iterator[tuple[bytes, str]]:
+    """Every place inside a phrase where a token can end: the bytes before it, and the folded text after it."""
+    for place, character in enumerate(phrase):
+        head = phrase[:place].encode()
+        if head:
+            yield head, phrase[place:]
+        # Part of a character cannot be folded, so each of its cases is listed.
+        for case in {character, character.upper(), character.upper().lower(), "ς" if character == "σ" else character}:
+            data = case.encode() if fold(case) == character else b""
+            yield from ((head + data[:cut], as_text(data[cut:]) + phrase[place + 1 :]) for cut in range(1, len(data)))
