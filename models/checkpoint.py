@@ -68,10 +68,10 @@ class Weights:
         weight, bias = self.pair(name)
         return weight.transpose(1, 2).flatten(1), bias
 
-    def output_projection(self) -> Tensor:
-        """The token embedding, unless a fine-tune has untied the two."""
+    def untied_output(self) -> Tensor | None:
+        """The output layer's weight, if a fine-tune has stored it apart from the token embedding."""
         root = replace(self, prefix="")
-        return root["proj_out.weight"] if "proj_out.weight" in root else self["embed_tokens.weight"]
+        return root["proj_out.weight"] if "proj_out.weight" in root else None
 
 
 class Checkpoint:
@@ -130,7 +130,7 @@ class Checkpoint:
 
     @property
     def alignment_heads(self) -> list[tuple[int, int]]:
-        """The (layer, head) pairs known to follow the audio. A distilled model may name its teacher's: those are void."""
+        """The (layer, head) pairs known to follow the audio. A distilled model's may be its teacher's, and void."""
         heads = [(layer, head) for layer, head in self.generation.get("alignment_heads") or ()]
         size = self.dimensions
         return (

@@ -42,6 +42,10 @@ class Linear:
             x = F.gelu(x)
         return x if residual is None else x.add_(residual)
 
+    def rows(self, indices: Tensor) -> Tensor:
+        """Rows of the weight, which lets an embedding share its memory with the output layer."""
+        return F.embedding(indices, self.weight)
+
 
 class Operations:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:

@@ -99,13 +99,15 @@ class Encoder:
 class Decoder:
     def __init__(self, weights: Weights, dimensions: Dimensions, ops: Operations) -> None:
         self.ops, self.dimensions = ops, dimensions
-        encoder_norm, weights = weights.pair("encoder.layer_norm"), weights.under("decoder")
-        self.embedding = weights["embed_tokens.weight"].to(ops.device)
+        encoder_norm, untied = weights.pair("encoder.layer_norm"), weights.untied_output()
+        weights = weights.under("decoder")
         self.positions = ops.place(weights["embed_positions.weight"])
         self.blocks = [
             DecoderBlock(weights.under(f"layers.{i}"), ops, encoder_norm) for i in range(dimensions.decoder_layers)
         ]
-        self.output = ops.linear(weights.output_projection(), None, weights.pair("layer_norm"))
+        embedding = weights["embed_tokens.weight"]
+        self.output = ops.linear(embedding if untied is None else untied, None, weights.pair("layer_norm"))
+        self.embed = (self.output if untied is None else ops.linear(embedding, None)).rows
 
     def new_cache(self, windows: int, rows: int = 1) -> Cache:
         size = self.dimensions
@@ -145,7 +147,7 @@ class Decoder:
         return torch.stack(scores, dim=1).float() * HEAD**-0.5
 
     def _layers(self, tokens: Tensor, cursor: Cursor, cache: Cache, frames: int) -> Iterator[tuple[Tensor, Tensor]]:
-        x = self.ops.place(F.embedding(tokens, self.embedding)) + F.embedding(cursor.positions, self.positions)[:, None]
+        x = self.embed(tokens) + F.embedding(cursor.positions, self.positions)[:, None]
         for block, memory, history in zip(self.blocks, cache.memories, cache.histories, strict=True):
             x, queries = block(x, memory, history, cursor, frames)
             yield x, queries

@@ -11,9 +11,9 @@ from .request import Request
 
 LOOP, REPETITIVE, LOW_SCORE, CUT_SHORT, SKIPPED = "loop", "repetitive", "low score", "cut short", "speech left out"
 
-CLEAR_SPEECH = 1.0  # Seconds of detected speech from which the detector's word is taken.
+KNOWN = 0.75  # The probability of one language from which a sound counts as being in it.
 SKIP = 1.5  # Seconds of detected speech without text that count as left out; timestamps stray by less.
-SURE = -0.6  # The mean log probability that text needs where the detector hears no speech.
+SURE = -0.7  # The mean log probability that text needs where the detector hears no speech.
 
 
 def doubts(draft: Draft, window: Window, request: Request) -> list[str]:
@@ -54,17 +54,18 @@ def is_worth_decoding(window: Window, impression: Impression, request: Request) 
 
 
 def is_invented(draft: Draft, window: Window, impression: Impression, request: Request) -> bool:
-    """Whether all of a draft is the model's answer to a window without speech."""
+    """Whether a draft answers a window without speech. The less the detector hears, the more the model must show."""
     threshold = request.options.no_speech_threshold
     if threshold is None or not request.is_guarded or draft.attempt.prefix:
         return False
-    if window.voice is None or window.speech_seconds() >= CLEAR_SPEECH:
-        return impression.no_speech > threshold and LOW_SCORE in draft.doubts
-    if window.speech.any():
-        return bool(draft.doubts) and impression.no_speech > threshold / 2
+    hears_none, is_sure = impression.no_speech > threshold, not draft.doubts and draft.best.mean_logprob > SURE
     # Turbo's no-speech probability is always near zero, but like the others it knows no language for a noise.
-    knows_language = not len(impression.languages) or impression.languages.max() > 0.8
-    return bool(draft.doubts) or draft.best.mean_logprob < SURE or not knows_language
+    has_language = impression.languages.max() > KNOWN if len(impression.languages) else impression.no_speech < 1 - KNOWN
+    if window.is_plainly_speech or window.voice is None:
+        return hears_none and LOW_SCORE in draft.doubts and not has_language
+    if window.speech.any():
+        return hears_none or not has_language
+    return not (has_language and is_sure)
 
 
 def is_heard(line: Line, window: Window) -> bool:

@@ -1,4 +1,4 @@
-"""One recording in progress. Its windows finish in any order; it settles their language and lets segments out in order."""
+"""One recording in progress. Its windows finish in any order; it settles their language and their order."""
 
 from collections.abc import Iterable
 from dataclasses import replace

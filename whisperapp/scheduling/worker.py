@@ -54,6 +54,7 @@ class Worker(Thread):
                     self._recover(error)
                 with self._queue.changed:
                     self._queue.busy_workers -= 1
+                    self._queue.changed.notify_all()
         self._batch = None
 
     def _wait_for_work(self) -> bool:
@@ -168,7 +169,7 @@ class Worker(Thread):
         self._model.ops.share_cores(self._plan.cores // self._queue.busy_workers)
 
     def _recover(self, error: Exception) -> None:
-        """Out of memory halves the batch and starts its windows again. Anything else fails their jobs, and only those."""
+        """Out of memory halves the batch and starts its windows again. Any other error fails their jobs."""
         tasks = list(dict.fromkeys([seat.task for seat in self._seats] + self._arriving))
         size = self._batch.capacity if self._batch else self._most_windows
         self._batch, self._seats, self._arriving = None, [], []

@@ -1,6 +1,7 @@
 """A stretch of one channel, with what the voice detector and a level meter made of it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..models.vad import FRAME
 
 FRAME_SECONDS = FRAME / RATE
 SILENT = -70.0  # dBFS; far below the quietest speech that Whisper can read.
-VOICED = 0.5
+VOICED, LIKELY, CERTAIN = 0.5, 0.8, 0.9  # Probabilities of speech.
 
 
 def frames(seconds: float) -> int:
@@ -32,10 +33,20 @@ class Window:
     def duration(self) -> float:
         return len(self.samples) / RATE
 
-    @property
+    @cached_property
     def speech(self) -> np.ndarray:
-        """Which frames hold speech, as far as we can tell."""
-        return self.level > SILENT if self.voice is None else self.voice > VOICED
+        """Which frames hold speech, as far as we can tell: the voiced runs that somewhere become likely."""
+        if self.voice is None:
+            return self.level > SILENT
+        runs = np.cumsum(self.voice <= VOICED)
+        return (self.voice > VOICED) & np.isin(runs, runs[self.voice > LIKELY])
+
+    @property
+    def is_plainly_speech(self) -> bool:
+        """The detector hears a second of it, or is certain of most of one word. On a cry or a knock it only flickers."""
+        certain = 0 if self.voice is None else int((self.voice > CERTAIN).sum())
+        heard = int(self.speech.sum())
+        return heard >= frames(1) or certain >= max(frames(0.25), 0.7 * heard)
 
     def speech_seconds(self, start: float = 0.0, end: float = 30.0) -> float:
         return int(self.speech[frames(max(start, 0)) : frames(end) + 1].sum()) * FRAME_SECONDS

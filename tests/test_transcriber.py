@@ -1,0 +1,214 @@
+import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, repeat
+
+import numpy as np
+import pytest
+import torch
+
+import whisperapp
+from tests.media import TEXTS, path_of, speech, wer
+from whisperapp import AudioError, ModelError, OptionError, Transcriber
+from whisperapp.decoding.batch import Batch
+from whisperapp.scheduling.job import Job
+
+
+def queue_of(transcriber):
+    return transcriber._engine("transcribe").queue
+
+
+def wait_until_idle(transcriber):
+    queue = queue_of(transcriber)
+    with queue.changed:
+        assert queue.changed.wait_for(lambda: not queue.busy_workers and not len(queue), timeout=60)
+
+
+@pytest.fixture(scope="module")
+def hour():
+    return np.tile(speech("long"), 53)
+
+
+@pytest.fixture
+def cut(monkeypatch):
+    """The windows that have been cut so far."""
+    windows, add = [], Job.add
+    monkeypatch.setattr(Job, "add", lambda job, new, *rest, **more: (windows.extend(new), add(job, new, *rest, **more)))
+    return windows
+
+
+def test_transcribe_takes_settings_and_options_and_keeps_its_model(monkeypatch):
+    transcript = whisperapp.transcribe(path_of("short"), model="tiny", threads=1, language="English")
+    assert (wer(TEXTS["short"], transcript.text), transcript.language, transcript.model) == (0, "en", "tiny")
+    assert transcript.segments[0].words == []
+    monkeypatch.setattr("whisperapp.transcriber.Engine", lambda _: pytest.fail("loaded again"))
+    assert whisperapp.transcribe(path_of("short"), model="tiny", threads=1).text == transcript.text
+
+
+@pytest.mark.parametrize(
+    ("given", "error", "cause"),
+    [
+        ({"model": "smal"}, ModelError, "unknown model 'smal'"),
+        ({"device": "cuda:63"}, ModelError, "not available"),
+        ({"device": "gpu"}, ModelError, "unknown device"),
+        ({"precision": "int4"}, OptionError, "precision"),
+        ({"threads": 0}, OptionError, "threads"),
+        ({"language": "Klingon"}, OptionError, "unknown language"),
+        ({"beams_size": 2}, OptionError, "did you mean 'beam_size'"),
+        ({"patience": 2}, OptionError, "needs a beam_size"),
+        ({"initial_prompt": "x" * 100_001}, OptionError, "initial_prompt"),
+        ({"hotwords": ["x"] * 10_001}, OptionError, "hotwords"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(given, error, cause):
+    with pytest.raises(error, match=cause) as raised:
+        whisperapp.transcribe(speech("short"), **{"model": "tiny", **given})
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_each_plain_precision_transcribes(precision):
+    with Transcriber("tiny", precision=precision) as transcriber:
+        assert wer(TEXTS["short"], transcriber.transcribe(speech("short"), word_timestamps=True).text) == 0
+
+
+def test_a_stream_gives_the_segments_of_the_transcript_and_progress_to_the_end(tiny):
+    reports = []
+    stream = tiny.stream(path_of("long"), progress=reports.append)
+    assert stream.duration == pytest.approx(67.8, abs=0.1)
+    assert list(stream) == stream.transcript().segments == tiny.transcribe(path_of("long")).segments
+    assert [report.done for report in reports] == sorted(report.done for report in reports)
+    assert reports[-1].done == reports[-1].total == stream.duration
+
+
+def test_many_inputs_come_back_in_order_and_a_bad_one_raises_or_takes_its_place(tiny):
+    inputs = [path_of("other"), "missing.wav", path_of("short")]
+    first, error, last = tiny.transcribe_many(inputs, on_error="return")
+    assert wer(TEXTS["other"], first.text) < 0.15
+    assert isinstance(error, AudioError)
+    assert wer(TEXTS["short"], last.text) == 0
+    results = tiny.transcribe_many(inputs)
+    assert next(results).text == first.text
+    with pytest.raises(AudioError, match=r"missing\.wav"):
+        next(results)
+
+
+def test_many_inputs_are_taken_lazily(tiny):
+    assert len(list(islice(tiny.transcribe_many(repeat(speech("thanks"))), 2))) == 2
+    wait_until_idle(tiny)
+
+
+@pytest.mark.parametrize("options", [{}, {"condition_on_previous_text": True}])
+def test_files_share_a_batch(options):
+    sizes = []
+
+    def watch(logits, history):
+        sizes.append(len(logits))
+        return logits
+
+    with Transcriber("tiny", threads=1) as transcriber:
+        list(transcriber.transcribe_many([speech("medium")] * 4, processors=watch, **options))
+    assert max(sizes) > 1
+
+
+def test_threads_with_different_options_each_get_their_own_result(tiny):
+    calls = [(name, options) for name in ("short", "other", "french") for options in ({}, {"beam_size": 2})]
+
+    def run(call):
+        return tiny.transcribe(speech(call[0]), **call[1]).text
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        assert list(pool.map(run, calls)) == [run(call) for call in calls]
+
+
+@pytest.mark.parametrize("options", [{}, {"beam_size": 2}])
+def test_a_long_job_neither_starves_a_short_one_nor_is_read_far_ahead(hour, cut, options):
+    with Transcriber("tiny", threads=2, batch_size=2) as transcriber, transcriber.stream(hour) as stream:
+        next(stream)
+        assert wer(TEXTS["short"], transcriber.transcribe(speech("short"), **options).text) == 0
+        assert stream.progress.done < 1200
+        assert len(cut) < stream.progress.done / 15 + 12
+
+
+@pytest.mark.parametrize("how", ["drop", "close", "interrupt"])
+def test_giving_up_stops_the_work_and_leaves_the_model_usable(hour, cut, how):
+    def interrupt(progress):
+        if progress.done:
+            raise KeyboardInterrupt
+
+    with Transcriber("tiny", threads=2, batch_size=2) as transcriber:
+        if how == "interrupt":
+            with pytest.raises(KeyboardInterrupt):
+                transcriber.transcribe(hour, progress=interrupt)
+        else:
+            stream = transcriber.stream(hour)
+            next(stream)
+            stream = stream if how == "close" else None
+            if stream:
+                stream.close()
+        wait_until_idle(transcriber)
+        assert len(cut) < 30
+        assert wer(TEXTS["short"], transcriber.transcribe(speech("short")).text) == 0
+
+
+def test_a_closed_transcriber_ends_its_calls_and_refuses_more(hour):
+    transcriber = Transcriber("tiny")
+    stream = transcriber.stream(hour)
+    transcriber.close()
+    for call in (stream.transcript, lambda: transcriber.transcribe(hour)):
+        with pytest.raises(ModelError, match="closed"):
+            call()
+
+
+def test_a_transcriber_lives_as_long_as_its_stream_and_no_longer():
+    before = set(threading.enumerate())
+    stream = Transcriber("tiny").stream(speech("short"))
+    workers = [thread for thread in set(threading.enumerate()) - before if thread.name == "whisperapp-worker"]
+    gc.collect()
+    assert wer(TEXTS["short"], stream.transcript().text) == 0
+    del stream
+    gc.collect()
+    assert workers
+    assert not any(worker.is_alive() for worker in workers)
+
+
+@pytest.mark.parametrize("method", ["__init__", "admit", "step"])
+def test_out_of_memory_halves_the_batch_and_goes_on(tiny, monkeypatch, method):
+    expected, sizes, original = tiny.transcribe(speech("medium")).text, [], getattr(Batch, method)
+
+    def hungry(batch, *arguments):
+        result = original(batch, *arguments)
+        sizes.append(batch.capacity)
+        if batch.capacity > 2:
+            torch.empty(2**60, dtype=torch.uint8)
+        return result
+
+    monkeypatch.setattr(Batch, method, hungry)
+    with Transcriber("tiny", threads=1, batch_size=8) as transcriber:
+        assert [each.text for each in transcriber.transcribe_many([speech("medium")] * 3)] == [expected] * 3
+    assert sorted(set(sizes)) == [2, 4, 8]
+
+
+def test_out_of_memory_for_a_single_window_is_an_error(monkeypatch):
+    monkeypatch.setattr(Batch, "admit", lambda *_: np.empty(2**60, np.uint8))
+    with Transcriber("tiny") as transcriber, pytest.raises(ModelError, match="out of memory"):
+        transcriber.transcribe(speech("short"))
+
+
+def test_a_processor_that_raises_fails_its_own_call_only(tiny):
+    with tiny.stream(speech("long")) as other:
+        with pytest.raises(ZeroDivisionError):
+            tiny.transcribe(speech("short"), processors=lambda logits, history: 1 / 0)
+        assert wer(TEXTS["long"], other.transcript().text) < 0.2
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_the_callers_torch_settings_stay_as_found(precision):
+    def settings():
+        return torch.get_num_threads(), torch.is_grad_enabled(), torch.random.get_rng_state().tolist()
+
+    with ThreadPoolExecutor(1) as earlier, ThreadPoolExecutor(1) as later:
+        before = settings(), earlier.submit(settings).result()
+        with Transcriber("tiny", precision=precision, threads=1) as transcriber:
+            transcriber.transcribe(speech("short"), temperature=0.5)
+        assert (settings(), later.submit(settings).result()) == before
