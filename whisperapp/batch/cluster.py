@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,9 @@ from typing import Any
 from unittest.mock import patch
 
 from ..errors import OptionError
+from ..options import Settings
+from .plan import Job
+from .run import Advance, Result
 
 LOCAL = "local"
 PACKAGE = Path(__file__).parents[1]
@@ -23,14 +27,25 @@ def require_ray() -> None:
         raise OptionError("--ray needs Ray: pip install 'whisperapp[ray]'")
 
 
+def transcribe_on_ray(
+    address: str, count: int | None, settings: Settings, options: dict[str, Any], jobs: list[Job], advance: Advance
+) -> Iterator[Result]:
+    with _cluster(address, count and settings.threads and count * settings.threads):
+        from .workers import dispatch  # It imports Ray, which must see the environment first.
+
+        yield from dispatch(count, settings, options, jobs, advance)
+
+
 @contextmanager
-def cluster(address: str, cpus: int | None) -> Iterator[None]:
+def _cluster(address: str, cpus: int | None) -> Iterator[None]:
     """`cpus` is how many a local cluster offers; all of this machine's if None."""
     environment = {"RAY_USAGE_STATS_ENABLED": "0"}
     if address == LOCAL:
         # Despite its name, this switch applies everywhere. Off, Ray binds to loopback instead of looking for the
         # address that faces a public DNS server. It is read as Ray is imported.
         environment["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        # Other users of this machine can reach loopback. This key lasts as long as the run, and is never stored.
+        environment |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
     with patch.dict(os.environ, environment), TemporaryDirectory() as folder:
         import ray

@@ -22,16 +22,16 @@ from .sources import AUDIO, STDIN, Source, location
 class Job:
     source: Source
     owner: Owner
+    has_language: bool  # Whether the outputs' names get the language.
     base: str = ""  # The outputs' name, without language and ending.
     endings: list[str] = field(default_factory=list)  # Of those still to write, such as ".srt".
     kept: list[Path] = field(default_factory=list)  # Those that exist.
 
-    def target(self, ending: str, tag: str = "") -> Path:
-        return self.source.folder / f"{self.base}{tag}{ending}"
+    def name(self, base: str, language: str | None, ending: str) -> str:
+        return f"{base}.{language or NO_LANGUAGE}{ending}" if self.has_language else base + ending
 
-
-def language_tag(language: str | None, outputs: Outputs) -> str:
-    return f".{language or NO_LANGUAGE}" if outputs.add_language else ""
+    def target(self, language: str | None, ending: str) -> Path:
+        return self.source.folder / self.name(self.base, language, ending)
 
 
 class Planner:
@@ -44,9 +44,7 @@ class Planner:
         self, sources: list[Source], outputs: Outputs, language: str | None, also_read: Sequence[Path], mark: str
     ) -> None:
         self.outputs, self._mark = outputs, mark
-        self.tags = [
-            language_tag(each, outputs) for each in ([language] if language or not outputs.add_language else TAGS)
-        ]
+        self._languages = (language or NO_LANGUAGE,) if language or not outputs.add_language else TAGS
         self._real = cache(os.path.realpath)
         self._folder = cache(lambda path: Folder(Path(self._real(path))))
         self._wanted = Counter(key for each in sources for key in {self._key(each, base) for base in _bases(each)})
@@ -55,7 +53,8 @@ class Planner:
         self._inputs = self._also_read | {folded(self._real(each.path)) for each in sources}
 
     def job(self, source: Source) -> Job:
-        job = Job(source, self._owner(source))
+        is_tagged = source.is_transcript and source.path.stem.rpartition(".")[2] in TAGS and "." in source.path.stem
+        job = Job(source, self._owner(source), self.outputs.add_language and not is_tagged)
         endings = self._endings(source)
         if self.outputs.to_stdout:
             job.endings = endings
@@ -66,7 +65,7 @@ class Planner:
         else:
             job.base = self._base(job, endings)
         self._taken.add(self._key(source, job.base))
-        endings = [ending for ending in endings if not self._hits(source, job.base, [ending], self._inputs)]
+        endings = [ending for ending in endings if not self._hits(job, job.base, [ending], self._inputs)]
         if not endings:
             raise OutputError(f"the output for {source.name} would replace an input: give -o a folder or -f a format")
         for ending in endings:
@@ -95,11 +94,11 @@ class Planner:
         source, usable = job.source, []
         for base in _bases(source):
             is_contested = self._wanted[self._key(source, base)] > 1
-            if self._hits(source, base, endings, self._also_read):
+            if self._hits(job, base, endings, self._also_read):
                 base += self._mark
             if self._key(source, base) in self._taken:
                 continue
-            if not source.is_transcript and self._hits(source, base, endings, self._inputs):
+            if not source.is_transcript and self._hits(job, base, endings, self._inputs):
                 continue
             claims = self._claims(job, base, endings)
             if False not in claims and (True in claims or not is_contested):
@@ -113,7 +112,7 @@ class Planner:
         source, folder = job.source, self._folder(job.source.folder)
         if source.is_transcript and self._real(source.path.parent) == self._real(source.folder):
             return set()  # A transcript and the files named after it are about the same recording.
-        files = folder.outputs[folded(base)] + (folder.tagged[folded(base)] if self.outputs.add_language else [])
+        files = folder.outputs[folded(base)] + (folder.tagged[folded(base)] if job.has_language else [])
         claims: set[bool | None] = set()
         for name, ending in files:
             if (owner := folder.owners.get(name)) and _is_transcript(owner) == _is_transcript(job.owner):
@@ -125,8 +124,8 @@ class Planner:
         return claims
 
     def _existing(self, job: Job, ending: str) -> Path | None:
-        if len(self.tags) == 1:
-            return target if os.path.lexists(target := job.target(ending, self.tags[0])) else None
+        if not job.has_language or len(self._languages) == 1:
+            return target if os.path.lexists(target := job.target(self._languages[0], ending)) else None
         # The language is not known yet. ep1.fr.srt may be someone's translation, so only our own output counts.
         folder = self._folder(job.source.folder)
         for name, its_ending in folder.tagged[folded(job.base)]:
@@ -138,14 +137,16 @@ class Planner:
     def _clear_partials(self, job: Job, endings: list[str]) -> None:
         """Remove what a killed run left of these outputs, and nothing that a run on other inputs is writing."""
         if partials := self._folder(job.source.folder).partials:
-            for target in (job.target(ending, tag) for ending in endings for tag in self.tags):
+            for target in (job.target(language, ending) for ending in endings for language in self._languages):
                 for name in partials.pop(partial_prefix(target.name), []):
                     with suppress(OSError):
                         target.with_name(name).unlink()
 
-    def _hits(self, source: Source, base: str, endings: list[str], inputs: set[str]) -> bool:
-        key = self._key(source, base)
-        return any(key + tag + folded(ending) in inputs for ending in endings for tag in self.tags)
+    def _hits(self, job: Job, base: str, endings: list[str], inputs: set[str]) -> bool:
+        key = self._key(job.source, base)
+        return any(
+            job.name(key, language, ending.lower()) in inputs for ending in endings for language in self._languages
+        )
 
     def _key(self, source: Source, base: str) -> str:
         return folded(os.path.join(self._real(source.folder), base))

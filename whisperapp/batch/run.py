@@ -17,7 +17,7 @@ from ..subtitles.style import Style
 from ..transcript import Transcript
 from .outputs import COPY, Outputs
 from .owners import note_owner
-from .plan import Job, Planner, language_tag
+from .plan import Job, Planner
 from .sources import STDIN, Source
 
 Result = tuple[Job, Transcript | WhisperAppError]
@@ -83,7 +83,7 @@ class Run:
             _print(self.render(transcript, self.outputs.formats[0], self.style))
             return
         for ending in job.endings:
-            target = job.target(ending, language_tag(transcript.language_of(), self.outputs))
+            target = job.target(transcript.language_of(), ending)
             if os.path.lexists(target) and not self.outputs.overwrite:  # It has the language in its name, or is new.
                 self.report.skipped([target])
                 continue

@@ -1,6 +1,7 @@
 """Share a run's recordings among Ray actors with a model each, and replace those that die."""
 
 import sys
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -8,10 +9,12 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+import ray
+from ray.exceptions import RayError, RayTaskError
+
 from ..errors import AudioError, ModelError, OptionError, WhisperAppError
 from ..options import Settings
 from ..transcript import Transcript
-from .cluster import LOCAL, cluster
 from .local import load_model
 from .plan import Job
 from .run import Advance, Result
@@ -19,6 +22,7 @@ from .sources import STDIN
 
 FILES_AT_ONCE = 4  # On each worker, so that short files share batches.
 MOST_DEATHS = 3  # Of workers while they hold one file.
+PATIENCE = 900  # Seconds to wait with no worker at all; a cluster that scales itself needs minutes.
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class Worker:
         self._transcriber: Any = None
         self._loading = Lock()
 
+    def ready(self) -> None:
+        """Returns once the actor runs."""
+
     def transcribe(self, audio: Shared | bytes) -> Transcript | WhisperAppError | None:
         """None asks for the file's bytes, as this machine does not have it."""
         if isinstance(audio, Shared) and not (audio.path.is_file() and audio.path.stat().st_size == audio.size):
@@ -48,19 +55,14 @@ class Worker:
         return result  # type: ignore[no-any-return]
 
 
-def transcribe_on_ray(
-    address: str, count: int | None, settings: Settings, options: dict[str, Any], jobs: list[Job], advance: Advance
+def dispatch(
+    count: int | None, settings: Settings, options: dict[str, Any], jobs: list[Job], advance: Advance
 ) -> Iterator[Result]:
     """Results in the order that they are ready."""
-    cpus = count * settings.threads if count and settings.threads and address == LOCAL else None
-    with cluster(address, cpus):
-        import ray
-
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        count, resources = layout(nodes, count, settings)
-        own = replace(settings, threads=settings.threads or max(int(resources["num_cpus"]), 1))
-        actor = ray.remote(Worker).options(max_concurrency=FILES_AT_ONCE, **resources)  # type: ignore[attr-defined]
-        yield from _Dispatcher(lambda: actor.remote(own, options), min(count, len(jobs)), jobs, advance).results()
+    count, resources = layout([node["Resources"] for node in ray.nodes() if node["Alive"]], count, settings)
+    own = replace(settings, threads=settings.threads or max(int(resources["num_cpus"]), 1))
+    actor = ray.remote(Worker).options(max_concurrency=FILES_AT_ONCE, **resources)  # type: ignore[attr-defined]
+    return _Dispatcher(lambda: actor.remote(own, options), min(count, len(jobs)), jobs, advance).results()
 
 
 def layout(nodes: list[dict[str, float]], count: int | None, settings: Settings) -> tuple[int, dict[str, float]]:
@@ -83,71 +85,102 @@ def layout(nodes: list[dict[str, float]], count: int | None, settings: Settings)
 class _Dispatcher:
     def __init__(self, start_worker: Callable[[], Any], count: int, jobs: list[Job], advance: Advance) -> None:
         self._start_worker, self._jobs, self._advance = start_worker, jobs, advance
-        self._workers = [start_worker() for _ in range(count)]
+        self._starting: dict[Any, Any] = {}  # Workers by the call that ends once they run. Until then they get no file.
+        self._held: dict[Any, list[int]] = {}  # The jobs of each worker that runs.
+        self._running: dict[Any, tuple[Any, int]] = {}  # Each call's worker and job.
         self._waiting = deque(range(len(jobs)))
-        self._running: dict[Any, tuple[Any, int]] = {}  # A call's worker and job.
-        self._deaths: Counter[int] = Counter()
-        self._sent: dict[int, bytes] = {}  # The files that travel with their calls, until they are done.
+        self._deaths: Counter[int | None] = Counter()  # By job; None counts the workers that never ran.
+        self._unshared = {index for index, job in enumerate(jobs) if not job.source.is_file}
+        self._bytes: dict[int, bytes] = {}  # Of those, until they are done: a pipe cannot be read again.
         self._depth = min(FILES_AT_ONCE, max(len(jobs) // (2 * count), 1))  # A few long files should spread evenly.
+        self._count = count
+        for _ in range(count):
+            self._add_worker()
 
     def results(self) -> Iterator[Result]:
-        import ray
-
+        last_news = time.monotonic()
         while self._waiting or self._running:
+            for call in ray.wait([*self._starting, *self._running], timeout=1)[0]:
+                last_news = time.monotonic()
+                if call in self._starting:
+                    self._welcome(call)
+                else:
+                    yield from self._collect(call)
+            if not self._held and time.monotonic() - last_news > PATIENCE:
+                raise ModelError(f"the Ray cluster has had no room for a worker for {PATIENCE // 60} minutes")
             yield from self._hand_out()
-            for call in ray.wait(list(self._running), timeout=1)[0] if self._running else ():
-                worker, index = self._running.pop(call)
-                if result := self._result(call, worker, index):
-                    self._sent.pop(index, None)
-                    yield self._jobs[index], result
+
+    def _add_worker(self) -> None:
+        worker = self._start_worker()
+        self._starting[worker.ready.remote()] = worker
+
+    def _welcome(self, call: Any) -> None:
+        worker = self._starting.pop(call)
+        try:
+            ray.get(call)
+            self._held[worker] = []
+        except RayError as error:
+            self._deaths[None] += 1
+            if self._deaths[None] >= MOST_DEATHS * self._count and not self._held:
+                raise ModelError(f"Ray workers cannot start: {_reason(error)}") from None
+            self._add_worker()
 
     def _hand_out(self) -> Iterator[Result]:
         while self._waiting and (worker := self._free_worker(self._waiting[0])) is not None:
             index = self._waiting.popleft()
-            source = self._jobs[index].source
+            job = self._jobs[index]
             try:
-                if not source.is_file:
-                    self._sent.setdefault(index, b"")
-                if self._sent.get(index) == b"":
-                    self._sent[index] = sys.stdin.buffer.read() if source.path == STDIN else source.path.read_bytes()
-                audio = (
-                    self._sent[index]
-                    if index in self._sent
-                    else Shared(source.path.absolute(), source.path.stat().st_size)
-                )
+                self._running[worker.transcribe.remote(self._audio(index))] = worker, index
             except OSError as error:
-                yield self._jobs[index], AudioError(f"cannot read {source.name}: {error.strerror}")
+                yield job, AudioError(f"cannot read {job.source.name}: {error.strerror}")
                 continue
-            self._running[worker.transcribe.remote(audio)] = worker, index
-            self._advance(self._jobs[index], 0.0)
+            self._held[worker].append(index)
+            self._advance(job, 0.0)
+
+    def _audio(self, index: int) -> Shared | bytes:
+        path = self._jobs[index].source.path
+        if index not in self._unshared:
+            return Shared(path.absolute(), path.stat().st_size)
+        if index not in self._bytes:
+            self._bytes[index] = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
+        return self._bytes[index]
 
     def _free_worker(self, index: int) -> Any:
         """A file that was on a dead worker runs alone, so that one that kills workers takes no others with it."""
-        held = {worker: [job for owner, job in self._running.values() if owner is worker] for worker in self._workers}
-        room = 1 if self._deaths[index] else self._depth
+        held, room = self._held, 1 if self._deaths[index] else self._depth
         free = [worker for worker, jobs in held.items() if len(jobs) < room and not any(map(self._deaths.get, jobs))]
         return min(free, key=lambda worker: len(held[worker]), default=None)
 
-    def _result(self, call: Any, worker: Any, index: int) -> Transcript | WhisperAppError | None:
-        """None when the job has gone back in the queue."""
-        import ray
-        from ray.exceptions import RayError, RayTaskError
-
+    def _collect(self, call: Any) -> Iterator[Result]:
+        """Give the call's result, or put its job back in the queue."""
+        worker, index = self._running.pop(call)
+        if worker in self._held:
+            self._held[worker].remove(index)
         try:
-            if result := ray.get(call):
-                return result  # type: ignore[no-any-return]
-            self._sent[index] = b""
+            if (result := ray.get(call)) is None:
+                self._unshared.add(index)
         except RayTaskError as error:  # The model or the options are at fault, so every file would fail.
-            if isinstance(error.cause, WhisperAppError):
-                raise error.cause from None
-            raise ModelError(f"a Ray worker failed: {error.cause!r:.300}") from None
+            cause = error.cause
+            raise (
+                cause if isinstance(cause, WhisperAppError) else ModelError(f"a Ray worker failed: {_reason(error)}")
+            ) from None
         except RayError as error:
-            if worker in self._workers:
-                ray.kill(worker)
-                self._workers[self._workers.index(worker)] = self._start_worker()
-            self._deaths[index] += 1
-            if self._deaths[index] == MOST_DEATHS:
-                reason = str(error).strip().splitlines()[-1]
-                return AudioError(f"{MOST_DEATHS} Ray workers died on {self._jobs[index].source.name}: {reason:.200}")
-        self._waiting.appendleft(index)
-        return None
+            result = self._mourn(worker, index, error)
+        if result is None:
+            self._waiting.appendleft(index)
+        else:
+            self._bytes.pop(index, None)
+            yield self._jobs[index], result
+
+    def _mourn(self, worker: Any, index: int, error: RayError) -> AudioError | None:
+        if self._held.pop(worker, None) is not None:
+            ray.kill(worker)
+            self._add_worker()
+        self._deaths[index] += 1
+        if self._deaths[index] < MOST_DEATHS:
+            return None
+        return AudioError(f"{MOST_DEATHS} Ray workers died on {self._jobs[index].source.name}: {_reason(error)}")
+
+
+def _reason(error: RayError) -> str:
+    return str(error).strip().splitlines()[-1][:300]

@@ -17,6 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Without `arguments`, run the process's own and end the process."""
     if arguments is not None:
         return _status(arguments)
+    if sys.argv[1:2] == ["serve"]:  # A server has its own signal handlers, and things to clear away at exit.
+        sys.exit(_status(sys.argv[1:]))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files and workers are cleared away.
     status = _status(sys.argv[1:])
     with suppress(OSError, AttributeError):
@@ -36,7 +38,7 @@ def _status(arguments: Sequence[str]) -> int:
     except SystemExit as stop:  # After --help or --version.
         return stop.code if isinstance(stop.code, int) else FAILED
     except KeyboardInterrupt:
-        say("whisperapp: interrupted; finished files are kept, and the same command resumes")
+        say("whisperapp: interrupted")
         return INTERRUPTED
     except BrokenPipeError:
         return PIPE_CLOSED

@@ -58,7 +58,7 @@ class Request:
         sources = find_sources(inputs, file.parent if file else Path(folder) if folder else None, report.failed)
         if len(sources) > 1 and (file or (self.outputs.to_stdout and self.outputs.formats != ("txt",))):
             raise OptionError(f"-o {folder} takes one input, not {len(sources)}: give it a folder")
-        return sources
+        return [replace(source, folder=file.parent) for source in sources] if file else sources
 
     def carry_out(self, run: Run, sources: list[Source], work: Transcribe, script: str | None = None) -> None:
         languages = ("en",) if self.parsed.task == "translate" else self.parsed.language
@@ -74,8 +74,7 @@ def transcribe(inputs: list[str], given: dict[str, Any]) -> bool:
         raise OptionError("name a file or folder to transcribe; see --help")
     work: Transcribe = partial(transcribe_here, request.settings, request.options)
     if cluster.ray:
-        from ..batch.cluster import require_ray
-        from ..batch.workers import transcribe_on_ray
+        from ..batch.cluster import require_ray, transcribe_on_ray
 
         require_ray()
         work = partial(transcribe_on_ray, cluster.ray, cluster.workers, request.settings, request.options)

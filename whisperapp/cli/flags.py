@@ -113,6 +113,8 @@ def _separate(arguments: Sequence[str], declared: dict[str, Field[Any]]) -> tupl
         word = rest.pop()
         if word == "--":
             return flags, inputs + rest[::-1]
+        if not word:  # As a path, it would stand for the whole working folder.
+            raise OptionError("an input's name is empty")
         if word == "-" or not word.startswith("-"):
             inputs.append(word)
         elif word in ("-h", "--help", "--version"):

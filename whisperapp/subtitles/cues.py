@@ -1,7 +1,7 @@
 """Shape a transcript into cues, and decide when each comes and goes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil, inf
 
@@ -11,6 +11,7 @@ from .phrases import Passage, one_line, passages, pieces, timed_words
 from .style import Style
 
 DELAY = 0.25  # Most seconds that a cue waits so that the one before it can be read.
+MOST_AT_ONCE = 100  # How far to look for the next cue among those that overlap.
 BLINK = 0.02  # The shortest cue that every format can hold.
 
 
@@ -31,12 +32,15 @@ class Cue:
 def shape(transcript: Transcript, style: Style) -> list[Cue]:
     """Every word once, in cues sorted by time. They overlap only where different speakers talk at once."""
     gap = style.gap(transcript.frame_rate)
+    if not style.keep_segments:  # Someone may have moved one.
+        transcript = replace(transcript, segments=sorted(transcript.segments, key=lambda segment: segment.start))
     cues = [
         cue
         for passage in passages(transcript, style.speaker_labels)
         for cue in (_kept(passage) if style.keep_segments else _shaped(passage, style, gap))
     ]
-    cues.sort(key=lambda cue: cue.start)
+    if not style.keep_segments:  # One speaker's passage may still run when another's starts.
+        cues.sort(key=lambda cue: cue.start)
     _schedule(cues, style, gap, max([transcript.duration, *(cue.end for cue in cues)]))
     return cues
 
@@ -63,7 +67,7 @@ def _schedule(cues: list[Cue], style: Style, gap: float, duration: float) -> Non
     free = 0.0  # From when the screen is empty.
     for index, cue in enumerate(cues):
         cue.start = round(cue.start, 3)
-        after = _next_in_turn(cues, index)
+        after = _next_in_turn(cues, index, style)
         latest = round(after.start, 3) - gap if after else int(duration * 1000) / 1000
         end = _leaving_time(cue, style, latest, after.start if after else inf)
         if end - cue.start < shortest:  # Come early if the screen is empty; else keep the next cue waiting a little.
@@ -75,11 +79,13 @@ def _schedule(cues: list[Cue], style: Style, gap: float, duration: float) -> Non
             after.start = max(after.start, cue.end + gap)
 
 
-def _next_in_turn(cues: list[Cue], index: int) -> Cue | None:
-    """The cue that this one must make way for. One from a speaker who interrupts is shown along with it."""
+def _next_in_turn(cues: list[Cue], index: int, style: Style) -> Cue | None:
+    """The cue that this one must make way for. An interruption, or a kept segment that overlaps, joins it."""
     cue = cues[index]
-    later = (cues[at] for at in range(index + 1, len(cues)))
-    return next((other for other in later if other.speaker == cue.speaker or other.start >= cue.end - DELAY), None)
+    for other in cues[index + 1 : index + MOST_AT_ONCE]:
+        if other.start >= cue.end - DELAY or (other.speaker == cue.speaker and not style.keep_segments):
+            return other
+    return None
 
 
 def _leaving_time(cue: Cue, style: Style, latest: float, next_start: float) -> float:

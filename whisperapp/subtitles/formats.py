@@ -23,6 +23,7 @@ SUBTITLE_FORMATS = ("srt", "vtt", "ass")
 # SRT and ASS have no escapes that players agree on, so their markup characters become full-width twins.
 _ASS_TWINS = str.maketrans("{}\\", "｛｝＼")
 _SRT_MARKUP = re.compile(r"[<{}\\]|(?<=--)>|&(?=#?\w+;)")
+_NOT_IN_VOICE = re.compile(r"[<>&{}\\]|--+")  # Players show escapes inside a WebVTT tag as text.
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _ASS_HEADER = """\
 [Script Info]
@@ -115,7 +116,7 @@ def _vtt(cues: list[Cue], highlight: bool) -> Iterator[str]:
                 lambda part: escape(part, quote=False),
                 lambda start, _, first: "" if first else f"<{clock(start)}>",
             )
-        voice = f"<v {escape(one_line(cue.speaker).strip(), quote=False).replace('--', '–')}>" if cue.speaker else ""
+        voice = f"<v {one_line(_NOT_IN_VOICE.sub(' ', cue.speaker)).strip() or '?'}>" if cue.speaker else ""
         yield f"{clock(cue.start)} --> {clock(cue.end)}\n{voice}{text}\n\n"
 
 

@@ -37,10 +37,9 @@ _TABLES = {
           than through throughout toward towards under until unto versus via within without
         | and but or nor because although though while whilst whereas if unless whether when whenever where wherever
           which who whom whose that so what how why
-        | i he she we they i'm i've i'll i'd we're we've we'll they're they've you're you've he's she's it's there's
-          am is are was were be been being has have had will would shall should can could may might must do does did
-          don't doesn't didn't can't cannot won't wouldn't couldn't isn't wasn't not no very too quite rather most more
-          less such some any each these those this her another other own many several few both just really
+        | i he she we they there am is are was were be been being has have had will would shall should can cannot could
+          may might must do does did not no never almost just really very too quite rather most more less such some any
+          each these those this her another other own many several few both two three four five six seven eight nine ten
         | me him us them up out off down away back ago enough itself himself herself myself themselves percent""",
     "de": """der die das den dem des ein eine einen einem einer eines kein keine keinen keinem keiner mein meine
           meinen meinem meiner dein deine seine seinen seinem seiner ihre ihren ihrem ihrer unser unsere unseren

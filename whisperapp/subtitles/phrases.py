@@ -11,7 +11,7 @@ from .function_words import TITLES, FunctionWords, function_words
 
 # What a break costs, from the best place to the worst.
 SENTENCE, CLAUSE, CONJUNCTION, PREPOSITION, PHRASE, ANYWHERE = 0.0, 2.0, 4.5, 6.0, 7.5, 9.0
-LEANING, BOUND, INSIDE_WORD = 14.0, 24.0, 40.0
+NOUN_PHRASE, LEANING, LINKING, BOUND, INSIDE_WORD = 13.0, 15.0, 20.0, 36.0, 50.0
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
 _SPACES = re.compile(r"[^\S\xa0\u202f]+")
@@ -26,6 +26,7 @@ _CANNOT_START = re.compile(
     r"[、。，．！？；：）」』】》〉・ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョๆ]|[.,!?;:%»”)\]…]+(?!\w)"
 )
 _CANNOT_END = tuple("([«¿¡（「『【《〈„")
+_CONTRACTIONS = ("'s", "'d", "'ll", "'m", "'re", "'ve", "n't")
 _EDGES = re.compile(r"^[\W_]+|[.,!?;:\"'”’»)…]+$")
 
 
@@ -93,10 +94,24 @@ def pieces(passage: Passage, width: int) -> list[Piece]:
             found.append(Piece(word.word, [word], opens_segment))
     if passage.label:
         found[0].text = passage.label + found[0].text.lstrip()
-    small_words = function_words(passage.language)
+    found = [part for piece in found for part in _fitted(piece, width)]
+    _price(found, passage.language)
+    return found
+
+
+def _price(found: list[Piece], language: str | None) -> None:
+    small, since_article = function_words(language), 0
     for before, piece in pairwise(found):
-        piece.cost = _break_cost(before.text, piece.text, small_words, passage.language)
-    return [part for piece in found for part in _fitted(piece, width)]
+        cost = _punctuation_cost(before.text.strip(), piece.text, language)
+        if cost is None and piece.cost == INSIDE_WORD:
+            continue
+        if cost is None:
+            cost = _grammar_cost(before.text.strip(), piece.text.strip(), small, language)
+        # After an article, the next words are most likely its adjectives and noun, until a verb's ending shows.
+        if cost == ANYWHERE and since_article and not piece.text.rstrip(",.").endswith("ed"):
+            piece.cost, since_article = NOUN_PHRASE, since_article - 1
+        else:
+            piece.cost, since_article = cost, 2 * (_bare(before.text) in small.articles)
 
 
 def _tidy_words(segments: list[Segment]) -> Iterator[tuple[Word, bool]]:
@@ -125,8 +140,8 @@ def _may_break(before: str, after: str) -> bool:
     return bool(_UNSPACED.search(before[-2:] + after[0])) or before.endswith(("—", "…", "...", "--"))
 
 
-def _break_cost(before: str, after: str, small: FunctionWords, language: str | None) -> float:
-    before, spaced, after = before.strip(), after[0] == " ", after.strip()
+def _punctuation_cost(before: str, after: str, language: str | None) -> float | None:
+    spaced, after = after[0] == " ", after.strip()
     if not before[-1].isalnum():
         if _is_abbreviation(before):
             return BOUND if _bare(before) in TITLES else ANYWHERE
@@ -138,18 +153,23 @@ def _break_cost(before: str, after: str, small: FunctionWords, language: str | N
             return CLAUSE
     if spaced and _UNSPACED.match(before[-1]) and _UNSPACED.match(after):  # There, a space does a comma's work.
         return CLAUSE
+    return None
+
+
+def _grammar_cost(before: str, after: str, small: FunctionWords, language: str | None) -> float:
     last, first = _bare(before), _bare(after)
     if last in small.articles or last in small.prepositions:
         return BOUND
     is_name = language != "de" and before[0].isupper() and after[0].isupper() and first not in small.leaning
-    if last in small.conjunctions or last in small.leaning or last.endswith("'s") or first in small.trailing:
-        return LEANING
+    if last in small.conjunctions:
+        return LINKING
+    leans = last in small.leaning or last.endswith(_CONTRACTIONS)
     if first in small.conjunctions:
-        return CONJUNCTION
-    if is_name or before[-1].isdigit():
+        return ANYWHERE - 1 if leans else CONJUNCTION
+    if leans or first in small.trailing or is_name or before[-1].isdigit():
         return LEANING
     if first in small.prepositions:
-        return ANYWHERE if first in ("of", "de") else PREPOSITION  # These two mostly continue a noun phrase.
+        return ANYWHERE + 1 if first in ("of", "de") else PREPOSITION  # These two mostly continue a noun phrase.
     return PHRASE if first in small.articles or first in small.leaning or last in small.trailing else ANYWHERE
 
 

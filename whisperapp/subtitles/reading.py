@@ -13,6 +13,7 @@ from ..errors import AudioError, OptionError
 from ..transcript import Segment
 from .cues import Cue
 from .formats import SUBTITLE_FORMATS, ass_clock, clock
+from .phrases import one_line
 from .stored import from_json
 
 MAX_BYTES = 256 * 2**20
@@ -138,7 +139,7 @@ def _plain(body: str, format: str) -> str:
         body = _ASS_TAGS.sub("", body).replace(r"\N", "\n").replace(r"\n", " ").replace(r"\h", "\xa0")
     else:
         body = html.unescape(_VTT_TAGS.sub("", body)) if format == "vtt" else _TAGS.sub("", body)
-    return "\n".join(line.strip() for line in body.splitlines() if line.strip())
+    return "\n".join(tidy for line in body.splitlines() if (tidy := one_line(line).strip()))
 
 
 def _seconds(time: str) -> float:
