@@ -46,10 +46,16 @@ def test_a_truncated_file_gives_what_it_has_and_says_so(files, name):
 
 
 def test_sound_that_ends_before_the_picture_is_not_damage(tmp_path):
-    for name in ("a.mp4", "a.mkv", "a.ts"):
+    for name in ("a.mp4", "a.mkv", "a.ts", "a.asf"):
         with av.open(str(tmp_path / name), "w") as container:
             mux(container, [video_packets(container, 6, fps=5), audio_packets(container, TALK[:RATE], "aac")])
         assert read(tmp_path / name)[1].warnings == []
+
+
+def test_the_delay_in_a_fragmented_mp4_is_not_damage(tmp_path):
+    options = {"movflags": "frag_keyframe+empty_moov"}
+    samples, recording = read(write_media(tmp_path / "a.mp4", TALK, video=True, delay=0.5, options=options))
+    assert (locate(TALK, samples), recording.warnings) == (pytest.approx(0.5, abs=0.03), [])
 
 
 def test_a_tag_after_an_mp3_is_not_damage(files):

@@ -39,6 +39,7 @@ class Samples(Source):
     def pieces(self, start: float) -> Iterator[Piece]:
         second = int(min(start, self._length / self._rate))
         firsts = range(second * self._rate, self._length, BLOCK_SECONDS * self._rate)
+        blocks: Iterator[np.ndarray]
         if self._rate == RATE:
             blocks = (self.read(first, first + firsts.step) for first in firsts)
         elif resample := _torchaudio_resampler(self._rate):
@@ -49,6 +50,9 @@ class Samples(Source):
         for block in blocks:
             yield Piece(position, block)
             position += block.shape[1]
+
+    def close(self) -> None:
+        """The array is the caller's."""
 
     def _resampled(self, resample: Callable[[torch.Tensor], torch.Tensor], first: int, last: int) -> np.ndarray:
         """With margins of whole periods of both rates, blocks join as if the array had been resampled in one go."""

@@ -10,6 +10,7 @@ from .damage import Damage
 
 TOLERANCE = 0.015  # Seconds. Less than one packet of most codecs, and more than timestamps are rounded by.
 AUDIBLE_GAP = 0.05  # Shorter ones come from a recorder whose clock drifts.
+OPENING = 0.25  # A gap this early is how a fragmented MP4 delays its sound.
 MAX_OVERLAP = 1.0  # A longer step back is a clock that starts again, as in joined files, and not sound sent twice.
 LOOK_AHEAD = (0.5, 15.0)  # A jump is believed if it lasts as long as it is large, within these bounds.
 STUCK = 0.1  # Timestamps that fall this much further behind while we look ahead are not running.
@@ -40,7 +41,8 @@ class Clock:
             jump = 0.0
             if stamp is not None and abs(stamp + self._shift - position) > TOLERANCE:
                 jump = self._jump(self._offsets(stamp, frame, position))
-                if jump > AUDIBLE_GAP and self.end is not None:  # A demuxer passes over damage without a word.
+                # A demuxer passes over damage without a word.
+                if jump > AUDIBLE_GAP and self.end is not None and position > OPENING:
                     self._damage.lost(position)
             yield position + jump, jump != 0, frame
             self.end = position = position + jump + frame.samples / frame.sample_rate

@@ -56,6 +56,8 @@ class Decoder:
         track = self._track
         if self._format in BARE and not track.start_time:  # An MP3 that states its delay also states its length.
             return None
+        if self._format == "asf":  # Each track is given the length of the longest.
+            return None
         if track.duration:
             return ((track.start_time or 0) + track.duration) * self._tick - self._origin
         with suppress(KeyError, ValueError):

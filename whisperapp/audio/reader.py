@@ -96,4 +96,5 @@ def _name_of(audio: Any) -> str:
     name = audio if isinstance(audio, str | os.PathLike) else getattr(audio, "name", None)
     if not isinstance(name, str | os.PathLike):
         return "the input"
-    return "".join(letter if letter.isprintable() else "?" for letter in os.fsdecode(name))  # Messages are one line.
+    # Messages are one line, and must not steer a terminal.
+    return "".join(each if each.isprintable() else " " if each.isspace() else "?" for each in os.fsdecode(name))

@@ -12,8 +12,8 @@ class Resampler:
     """One unbroken stream of one format, to float32 [channels, n] at 16 kHz. It holds a few samples until `flush`."""
 
     def __init__(self, channels: int) -> None:
-        self._channels = channels
-        self._resampler = av.AudioResampler("flt", rate=RATE, threads=1)
+        self.channels = channels
+        self._resampler = av.AudioResampler("fltp", rate=RATE, threads=1)
 
     def from_frame(self, frame: av.AudioFrame) -> np.ndarray:
         return self._joined(self._resampler.resample(frame))
@@ -22,8 +22,7 @@ class Resampler:
         """`samples` is float32 [channels, n]."""
         if not samples.size:
             return samples
-        packed = np.ascontiguousarray(samples.T).reshape(1, -1)
-        frame = av.AudioFrame.from_ndarray(packed, "flt", f"{self._channels} channels")
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", f"{self.channels} channels")
         frame.sample_rate = rate
         return self.from_frame(frame)
 
@@ -31,6 +30,5 @@ class Resampler:
         return self._joined(self._resampler.resample(None))
 
     def _joined(self, frames: Iterable[av.AudioFrame | None]) -> np.ndarray:
-        parts = [frame.to_ndarray().reshape(-1, self._channels).T for frame in frames if frame]
-        joined = np.empty((self._channels, sum(part.shape[1] for part in parts)), np.float32)
-        return np.concatenate(parts, axis=1, out=joined) if parts else joined
+        parts = [frame.to_ndarray() for frame in frames if frame]
+        return np.concatenate([np.zeros((self.channels, 0), np.float32), *parts], axis=1)

@@ -18,13 +18,13 @@ def resampled(name: str, frames: Iterable[tuple[float, bool, av.AudioFrame]]) ->
         frame.pts = None  # The clock has read it, and the queue would insist on exact ones.
         if run is None or jumped or not run.add(frame):
             if run:
-                yield from run.finish()
+                yield run.finish()
             limits.check_format(name, frame.sample_rate, frame.layout.nb_channels)
             run = _Run(time, frame)
         elif time >= run.due:
             yield run.take()
     if run:
-        yield from run.finish()
+        yield run.finish()
 
 
 class _Run:
@@ -50,11 +50,14 @@ class _Run:
 
     def take(self) -> Piece:
         self.due += self._seconds
-        return self._piece(self._resampler.from_frame(self._queue.read()))
+        return self._piece(self._drained())
 
-    def finish(self) -> Iterator[Piece]:
-        parts = [self._resampler.from_frame(rest)] if (rest := self._queue.read()) else []
-        yield self._piece(np.concatenate([*parts, self._resampler.flush()], axis=1))
+    def finish(self) -> Piece:
+        return self._piece(np.concatenate([self._drained(), self._resampler.flush()], axis=1))
+
+    def _drained(self) -> np.ndarray:
+        frame = self._queue.read()
+        return self._resampler.from_frame(frame) if frame else np.zeros((self._resampler.channels, 0), np.float32)
 
     def _piece(self, samples: np.ndarray) -> Piece:
         piece = Piece(self._position, samples, self._centre)

@@ -1,5 +1,6 @@
 """What a recording needs of the container or the array behind it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ class Piece(NamedTuple):
     centre: int | None = None  # The channel that carries dialogue in a surround layout.
 
 
-class Source:
+class Source(ABC):
     name: str
     channels: int
     duration: float | None = None
@@ -24,9 +25,10 @@ class Source:
     def __init__(self) -> None:
         self.warnings: list[str] = []
 
+    @abstractmethod
     def pieces(self, start: float) -> Iterator[Piece]:
         """The sound from `start`, or from somewhat before it, to the end."""
-        raise NotImplementedError
 
+    @abstractmethod
     def close(self) -> None:
         """Free what was opened for reading."""
