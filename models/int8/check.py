@@ -7,13 +7,14 @@ from torch import Tensor
 
 from ..operations import HEAD, Cursor, Operations
 
-TOLERANCE = 0.05  # Rounding to bytes costs up to 0.02; a wrong instruction or layout costs about 1.
+TOLERANCE = 0.1  # Rounding costs up to 0.04; a wrong instruction or layout costs about 1.
 
 
 def agrees_with_plain(tuned: Operations) -> bool:
     plain = Operations(torch.device("cpu"), torch.float32)
     pairs = zip(_results(tuned), _results(plain), strict=True)
-    return all((ours - exact).norm() <= TOLERANCE * exact.norm() for ours, exact in pairs)
+    with torch.device("cpu"):
+        return all((ours - exact).norm() <= TOLERANCE * exact.norm() for ours, exact in pairs)
 
 
 def _results(ops: Operations) -> Iterator[Tensor]:

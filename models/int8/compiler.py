@@ -45,7 +45,7 @@ class Kernel:
         prototype = types.void(*(types.int64 if hint is int else get_args(hint)[1] for hint in hints))
         try:
             self._code = numba.cfunc(prototype, error_model="numpy", cache=True)(self._function)
-        except (RuntimeError, OSError):  # Neither the package's folder nor the user's cache can be written.
+        except Exception:  # The cache is damaged, or there is nowhere to write it. Any other error comes again.
             self._code = numba.cfunc(prototype, error_model="numpy")(self._function)
         return int(self._code.address)
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ..operations import HEAD, Cursor
-from .attention import SCORE_SCALE
 from .buffers import dense, empty_floats
 from .compiler import Floats, Halves, Integers, Kernel, inline
+from .records import SCORE_SCALE
 from .team import this_thread
 from .vectors import LANES, exp2, given, largest, load, maximum, scratch, splat, store, total
 

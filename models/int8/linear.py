@@ -13,6 +13,7 @@ from .team import this_thread
 from .tile import PANEL, ROWS, multiply
 from .vectors import (
     LANES,
+    LINE,
     as_bytes,
     as_halves,
     exp2,
@@ -140,7 +141,7 @@ def _multiply_band(
             row_codes, row_scales = codes + first * depth, scales + 2 * first * groups
             corner = first * width + left
             for row in range(count):
-                for i in range(0, PANEL, 16):
+                for i in range(0, PANEL, LINE):
                     prefetch(out + (corner + row * width + i))
                     if given(residual):
                         prefetch(residual + (corner + row * width + i))

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from ..operations import HEAD, Cursor, Linear, Memory, Norm, Operations
-from .attention import RECORD, attend_records, read_keys, write_records
+from .attention import attend_records
 from .buffers import empty_floats, untouched_zeros
 from .history import attend_history
 from .linear import Int8Linear
+from .records import RECORD, read_keys, write_records
 from .team import this_thread
 
 

@@ -6,6 +6,7 @@ waits for a helper that is late.
 """
 
 import ctypes
+import os
 import struct
 import threading
 import weakref
@@ -16,13 +17,17 @@ import torch
 from llvmlite import ir
 from numba import types
 
+from .buffers import untouched_zeros
 from .compiler import Integers, Kernel, inline, instruction
-from .vectors import LONG, Builder, Value, call
+from .vectors import LONG, WORD, Builder, Value, call
 
 # Places on the board. The counters have a cache line each.
 _UNCLAIMED, _FINISHED, _HELPERS, _KERNEL, _TASKS, _ARGUMENTS = 0, 8, 16, 24, 25, 26
 _MOST_ARGUMENTS = 16
-_PATIENCE = 3_000_000  # Clock cycles: about a millisecond, which outlasts the work between two decoding steps.
+
+# In clock cycles. On a busy machine, the thread that we wait for may need our core, so long waits offer it up.
+_POLITENESS = 100_000
+_PATIENCE = 5_000_000  # About two milliseconds, which outlasts the work between two decoding steps.
 
 
 @instruction(types.int64)
@@ -48,6 +53,11 @@ def _pause(builder: Builder) -> Value:
 
 
 @instruction(types.void)
+def _give_way(builder: Builder) -> None:
+    call(builder, "SwitchToThread" if os.name == "nt" else "sched_yield", WORD)
+
+
+@instruction(types.void)
 def _perform(builder: Builder, board: Value, task: Value) -> None:
     """On x86-64 pointers are passed like integers, and spare arguments are ignored, so one call fits every kernel."""
     places = _KERNEL, *range(_ARGUMENTS, _ARGUMENTS + _MOST_ARGUMENTS)
@@ -57,33 +67,46 @@ def _perform(builder: Builder, board: Value, task: Value) -> None:
 
 
 @inline
-def _take_task(board: Integers) -> bool:
-    if _peek(board + _UNCLAIMED) <= 0:
-        return False
-    left = _fetch_and_add(board + _UNCLAIMED, -1)
-    if left > 0:  # The board cannot change until this task is counted as finished.
-        _perform(board, board[_TASKS] - left)
+def _take_tasks(board: Integers) -> None:
+    while True:
+        left = _fetch_and_add(board + _UNCLAIMED, -1)
+        if left <= 0:
+            return
+        _perform(board, board[_TASKS] - left)  # The board cannot change until this task is counted as finished.
         _fetch_and_add(board + _FINISHED, 1)
-    return True
+
+
+@inline
+def _wait(since: int) -> int:
+    waited = _pause() - since
+    if waited > _POLITENESS:
+        _give_way()
+    return waited
 
 
 @Kernel
-def _work(board: Integers, member: int) -> None:
-    """Member 0 posts the tasks and sees them finished. The others help until they are idle or no longer wanted."""
-    if member == 0:
-        board[_FINISHED] = 0
-        _post(board + _UNCLAIMED, board[_TASKS])
-        while _peek(board + _FINISHED) < board[_TASKS]:
-            if not _take_task(board):
-                _pause()
-        return
-    busy = _pause()
-    while member <= _peek(board + _HELPERS) and _pause() - busy < _PATIENCE:
-        if _take_task(board):
-            busy = _pause()
+def _lead(board: Integers) -> None:
+    board[_FINISHED] = 0
+    _post(board + _UNCLAIMED, board[_TASKS])
+    _take_tasks(board)
+    since = _pause()
+    while _peek(board + _FINISHED) < board[_TASKS]:
+        _wait(since)
 
 
-_join = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(_work.address)  # ctypes lets go of the GIL.
+@Kernel
+def _follow(board: Integers, member: int) -> None:
+    """Take tasks until none has come for a while, or the team has shrunk."""
+    since = _pause()
+    while member <= _peek(board + _HELPERS) and _wait(since) < _PATIENCE:
+        if _peek(board + _UNCLAIMED) > 0:
+            _take_tasks(board)
+            since = _pause()
+
+
+# ctypes lets go of the GIL.
+_start_leading = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_lead.address)
+_start_following = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(_follow.address)
 _WRITERS = [struct.Struct(f"{2 + count}q").pack_into for count in range(_MOST_ARGUMENTS + 1)]
 
 
@@ -92,7 +115,7 @@ class Team:
 
     def __init__(self) -> None:
         self.cores = 1
-        self._board = torch.zeros(_ARGUMENTS + _MOST_ARGUMENTS, dtype=torch.int64, device="cpu").numpy()
+        self._board = untouched_zeros(_ARGUMENTS + _MOST_ARGUMENTS, dtype=torch.int64).numpy()
         self._address = self._board.ctypes.data
         self._alarms: list[SimpleQueue[bool]] = []
         self._asleep: set[int] = set()
@@ -113,12 +136,12 @@ class Team:
                 self._asleep.remove(member)
                 self._alarms[member - 1].put(True)
         _WRITERS[len(arguments)](self._board, 8 * _KERNEL, kernel.address, tasks, *arguments)
-        _join(self._address, 0)
+        _start_leading(self._address)
 
 
 def _help(board: Any, member: int, alarm: SimpleQueue[bool], asleep: set[int]) -> None:
     while alarm.get():
-        _join(board.ctypes.data, member)
+        _start_following(board.ctypes.data, member)
         asleep.add(member)
 
 

@@ -12,6 +12,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from .compiler import ISA, Vector, inline, instruction
 
 LANES = ISA.lanes
+LINE = 16  # Floats in a cache line.
 BYTE, WORD, LONG, FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
 FLOATS, WORDS, HALVES = (ir.VectorType(kind, LANES) for kind in (FLOAT, WORD, ir.HalfType()))
 Builder = Value = Any  # llvmlite's IRBuilder, and what its methods return.
@@ -88,7 +89,9 @@ _define_arithmetic("fdiv", operator.truediv)
 
 @type_callable(operator.add)
 def _type_offset(_: Any) -> Callable[..., Any]:
-    return lambda pointer, count: pointer if isinstance(pointer, types.CPointer) else None
+    return lambda pointer, count: (
+        pointer if isinstance(pointer, types.CPointer) and isinstance(count, types.Integer) else None
+    )
 
 
 @lower_builtin(operator.add, types.CPointer, types.Integer)

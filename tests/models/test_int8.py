@@ -1,0 +1,265 @@
+"""The int8 operations against the plain float32 ones. The last tests repeat them on other instruction sets."""
+
+import os
+import random
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from tests.media import speech
+from whisperapp.audio.mel import log_mel
+from whisperapp.models.checkpoint import Checkpoint
+from whisperapp.models.int8 import tuned_operations
+from whisperapp.models.int8.check import agrees_with_plain
+from whisperapp.models.int8.isa import usable_sets
+from whisperapp.models.operations import HEAD, Cursor, Operations
+from whisperapp.models.whisper import Whisper, from_start
+
+pytestmark = pytest.mark.skipif(not usable_sets(), reason="needs an x86 processor with AVX2")
+plain = Operations(torch.device("cpu"), torch.float32)
+
+
+@pytest.fixture(scope="module")
+def ops():
+    tuned = tuned_operations()
+    assert tuned, "the kernels did not compile, or failed their check"
+    return tuned
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def error(ours, exact):
+    """The relative error of the worst row, so that one wrong row cannot hide among good ones."""
+    assert ours.shape == exact.shape
+    return float(((ours - exact).norm(dim=-1) / exact.norm(dim=-1)).max())
+
+
+def on_own_thread(work):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
+
+
+@pytest.mark.parametrize("case", range(24))
+def test_a_linear_layer_matches_the_plain_one_on_any_shape(ops, case):
+    draw = random.Random(case)
+    depth, width = draw.choice([16, 100, 240, 384, 1280]), draw.choice([33, 64, 127, 200, 1001])
+    leading = draw.choice([(1,), (2,), (3,), (1, 4), (5,), (2, 3, 1), (7,), (121,), (2, 125)])
+    weight, x = torch.randn(width, depth) / depth**0.5, torch.randn(*leading, depth) * 2 + 1
+    bias = draw.choice([None, torch.randn(width)])
+    norm = draw.choice([None, (torch.rand(depth) + 0.5, torch.randn(depth))])
+    residual, gelu = draw.choice([None, torch.randn(*leading, width)]), draw.random() < 0.5
+    ours, exact = (each.linear(weight, bias, norm, gelu)(x, residual) for each in (ops, plain))
+    assert error(ours, exact) < 0.03
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_checkpoints_give_the_same_layer(ops, dtype):
+    parts, x = [torch.randn(70, 128).to(dtype), torch.randn(70).to(dtype)], torch.randn(3, 128)
+    assert torch.equal(ops.linear(*parts)(x), ops.linear(*(part.float() for part in parts))(x))
+
+
+def test_the_largest_codes_do_not_overflow(ops):
+    x = torch.ones(1, 128)
+    x[0, 0] = 0
+    weight = torch.tensor([[1.0], [-1.0]]).repeat(1, 128)
+    assert ops.linear(weight, None)(x).tolist() == [pytest.approx([127, -127], rel=1e-5)]
+
+
+def test_an_outlier_coarsens_only_its_own_group(ops):
+    weight, x = torch.randn(64, 1280), torch.randn(4, 1280)
+    weight[:, :128], x[:, 0] = 0, 1e4
+    assert error(ops.linear(weight, None)(x), x @ weight.T) < 0.02
+
+
+def test_constant_inputs_and_zero_weights_give_the_bias(ops):
+    bias, norm = torch.randn(64), (torch.ones(128), torch.zeros(128))
+    assert torch.equal(ops.linear(torch.zeros(64, 128), bias)(torch.randn(1, 128))[0], bias)
+    assert torch.allclose(ops.linear(torch.randn(64, 128), bias, norm)(torch.ones(1, 128))[0], bias)
+
+
+def test_gelu_is_right_over_its_whole_range(ops):
+    values = torch.cat([torch.linspace(-12, 12, 2001), torch.tensor([-1e4, 1e4])])
+    ours = ops.linear(torch.zeros(len(values), 16), values, gelu=True)(torch.zeros(1, 16))
+    assert (ours[0] - F.gelu(values)).abs().max() < 1e-4
+
+
+@pytest.mark.parametrize("windows", [1, 2])
+def test_overlapping_and_strided_rows_are_read_as_their_copies(ops, windows):
+    layer, x = ops.linear(torch.randn(64, 96), None), torch.randn(windows, 960)
+    for view in x.unfold(1, 96, 64), x.view(windows, 96, 10).mT:
+        assert torch.equal(layer(view), layer(view.contiguous()))
+
+
+def test_a_layer_gives_its_rows_as_an_embedding(ops):
+    weight, tokens = torch.randn(201, 128), torch.tensor([[[0, 200, 64]], [[63, 17, 17]]])
+    assert error(ops.linear(weight, None).rows(tokens), weight[tokens]) < 0.015
+
+
+def test_a_large_result_is_not_reused_while_a_view_of_it_lives(ops):
+    layer = ops.linear(torch.randn(1024, 16), None)
+    view = layer(torch.randn(256, 16))[3]
+    kept = view.clone()
+    layer(torch.randn(256, 16))
+    assert torch.equal(view, kept)
+
+
+def test_wrong_shapes_are_refused_before_memory_is_touched(ops):
+    layer, memory = ops.linear(torch.randn(64, 128), None), ops.new_memory(1, 1500, HEAD)
+    cursor = from_start(torch.zeros(1, 5))
+    for mistake in (
+        lambda: layer(torch.zeros(1, 64)),
+        lambda: layer(torch.zeros(2, 128), residual=torch.zeros(1, 64)),
+        lambda: ops.remember(memory, torch.zeros(2, 10, 2 * HEAD), None),
+        lambda: ops.attend(torch.zeros(1, 2000, 3 * HEAD), None),
+        lambda: ops.attend_memory(torch.zeros(2, 1, HEAD), memory, 10),
+        lambda: ops.attend_history(torch.zeros(1, 1, 5, 3 * HEAD), ops.zeros(1, 1, 4, 2 * HEAD), cursor),
+    ):
+        with pytest.raises(ValueError, match=r"shape|fit"):
+            mistake()
+
+
+@pytest.mark.parametrize(("frames", "biased"), [(1, False), (6, True), (128, False), (131, True), (1500, False)])
+def test_encoder_attention_matches_the_plain_one(ops, frames, biased):
+    qkv, bias = torch.randn(2, frames, 6 * HEAD), torch.randn(frames) if biased else None
+    assert error(ops.attend(qkv, bias), plain.attend(qkv, bias)) < 0.08
+
+
+def test_offsets_shared_by_all_keys_and_values_cost_no_precision(ops):
+    qkv, offsets = torch.randn(1, 200, 3 * HEAD), torch.randn(3 * HEAD) * 100
+    offsets[:HEAD] = 0
+    assert error(ops.attend(qkv + offsets, None) - offsets[-HEAD:], plain.attend(qkv, None)) < 0.08
+
+
+def test_many_faint_frames_far_from_a_peak_still_count(ops):
+    qkv, bias = torch.zeros(1, 1500, 3 * HEAD), torch.full((1500,), -7.0)
+    qkv[0, 128:, -HEAD:], bias[0], bias[1:128] = 1, 0, -torch.inf
+    assert error(ops.attend(qkv, bias), plain.attend(qkv, bias)) < 0.01
+
+
+@pytest.mark.parametrize("queries", [1, 5, 130])
+def test_windows_of_different_lengths_share_a_memory(ops, queries):
+    stale, q = torch.randn(3, 1500, 4 * HEAD) * 50, torch.randn(3, queries, 2 * HEAD)
+    windows = [(torch.randn(1, frames, 4 * HEAD), torch.randn(frames)) for frames in (301, 1500, 7)]
+
+    def heard(each):
+        memory = each.new_memory(3, 1500, 2 * HEAD)
+        each.remember(memory, stale, None)
+        for index, window in enumerate(windows):
+            each.remember(tuple(part[index : index + 1] for part in memory), *window)
+        return each.attend_memory(q, memory, 1500)
+
+    assert error(heard(ops), heard(plain)) < 0.08
+
+
+def test_a_memory_that_was_never_written_is_silent(ops):
+    assert not ops.attend_memory(torch.randn(1, 2, HEAD), ops.new_memory(1, 1500, HEAD), 1500).any()
+
+
+def test_keys_are_recalled_less_their_mean(ops):
+    kv, memory = torch.randn(2, 333, 4 * HEAD) + 3, ops.new_memory(2, 1500, 2 * HEAD)
+    ops.remember(memory, kv, None)
+    keys = kv[..., HEAD : 2 * HEAD]
+    assert error(ops.recall_keys(memory, 1, 300), (keys - keys.mean(1, keepdim=True))[:, :300]) < 0.015
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_history_follows_each_windows_position_and_each_beams_ancestry(ops, rows):
+    histories = {each: each.zeros(3, 4, 40, 4 * HEAD)[1:] for each in (ops, plain)}
+    ancestry = torch.randint(rows, (2, rows, 50))[..., :40] if rows > 1 else None
+    passes = [(torch.randn(2, rows, 33, 6 * HEAD), from_start(torch.zeros(2, 33)))]
+    for step in range(3):
+        cursor = Cursor(torch.tensor([[33], [14]]) + step, 36, ancestry)
+        passes.append((torch.randn(2, rows, 1, 6 * HEAD), cursor))
+    for qkv, cursor in passes:
+        assert error(*(each.attend_history(qkv, history, cursor) for each, history in histories.items())) < 0.003
+
+
+def test_results_do_not_depend_on_the_batch_or_on_how_threads_share_cores(ops):
+    layer, x = ops.linear(torch.randn(3 * HEAD, 128) / 11, None), torch.randn(2, 250, 128)
+    alone = torch.cat([ops.attend(layer(window[None]), None) for window in x])
+
+    def work(first):
+        for turn in range(first, first + 30):
+            ops.share_cores(1 + turn % 4)
+            assert torch.equal(ops.attend(layer(x), None), alone)
+
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+    assert torch.get_num_threads() == threads
+
+
+def test_helpers_end_with_the_thread_that_they_help(ops):
+    before = set(threading.enumerate())
+
+    def work():
+        ops.share_cores(3)
+        ops.attend(torch.randn(1, 300, 3 * HEAD), None)
+        return set(threading.enumerate()) - before - {threading.current_thread()}
+
+    helpers = on_own_thread(work)
+    assert len(helpers) == 2
+    for helper in helpers:
+        helper.join(30)
+        assert not helper.is_alive()
+
+
+@pytest.mark.parametrize("keep", [None, 600])
+def test_the_tiny_model_predicts_what_it_does_in_float32(ops, keep):
+    checkpoint, mel = Checkpoint("tiny"), log_mel(torch.from_numpy(speech("medium"))[None], 80)
+    exact, ours = (Whisper(checkpoint.weights(), checkpoint.dimensions, each) for each in (plain, ops))
+    caches = {model: model.decoder.new_cache(1) for model in (exact, ours)}
+    for model, cache in caches.items():
+        model.decoder.listen(model.encoder(mel, keep), cache)
+
+    def predict(model, tokens):
+        states = model.decoder(tokens[:, None], from_start(tokens), caches[model], 1500)
+        return model.decoder.logits(states)[0, 0].log_softmax(1)
+
+    tokens = torch.tensor([[checkpoint.generation["decoder_start_token_id"]]])
+    for _ in range(16):
+        tokens = torch.cat([tokens, predict(exact, tokens)[-1:].argmax(1, keepdim=True)], dim=1)
+    assert F.kl_div(predict(ours, tokens), predict(exact, tokens), reduction="batchmean", log_target=True) < 0.01
+
+
+def test_the_self_check_notices_a_wrong_operation(ops):
+    class Unbiased(type(ops)):
+        def attend(self, qkv, bias):
+            return super().attend(qkv, None)
+
+    assert not agrees_with_plain(Unbiased())
+
+
+@pytest.mark.parametrize(("variable", "value"), [("ATEN_CPU_CAPABILITY", "default"), ("ONEDNN_MAX_CPU_ISA", "SSE41")])
+def test_without_avx2_the_plain_path_is_taken(monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    assert tuned_operations.__wrapped__() is None
+
+
+def test_torchs_cap_on_instructions_is_ours_too(monkeypatch):
+    monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
+    assert [isa.name for isa in usable_sets()] == ["AVX2"]
+
+
+def test_each_set_can_be_asked_for_by_name(monkeypatch):
+    for isa in usable_sets():
+        monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", isa.name)
+        assert usable_sets()[0] == isa
+
+
+@pytest.mark.parametrize("name", [isa.name for isa in usable_sets()[1:]])
+def test_other_instruction_sets_pass_these_tests_with_nowhere_to_cache(name):
+    settings = {"ONEDNN_MAX_CPU_ISA": name, "NUMBA_CACHE_DIR": ""}
+    settings["NUMBA_CACHE_LOCATOR_CLASSES"] = "UserProvidedCacheLocator"
+    chosen = "not other_instruction and not tiny_model and not by_name"
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
+    run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
