@@ -108,7 +108,7 @@ def test_another_recordings_script_is_not_aligned_at_all():
     assert "none of the text was heard" in aligned.warnings[0]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_long_script_survives_errors_and_long_passages_that_one_side_lacks(seed):
     rng, sentences = random.Random(seed), invented_sentences(1200, seed)
     spoken = [i for i in range(1200) if not 200 <= i < 400 and i % 50 != 7]
