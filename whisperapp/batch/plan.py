@@ -112,7 +112,13 @@ class Planner:
         source, folder = job.source, self._folder(job.source.folder)
         if source.is_transcript and self._real(source.path.parent) == self._real(source.folder):
             return set()  # A transcript and the files named after it are about the same recording.
+        if job.has_language and True in (claims := self._owned(job, base, endings, folder.tagged[folded(base)])):
+            return claims  # Its own ep.de.de.srt stays its own when ep.mp4 later gets ep.de.srt.
         files = folder.outputs[folded(base)] + (folder.tagged[folded(base)] if job.has_language else [])
+        return self._owned(job, base, endings, files)
+
+    def _owned(self, job: Job, base: str, endings: list[str], files: list[tuple[str, str]]) -> set[bool | None]:
+        source, folder = job.source, self._folder(job.source.folder)
         claims: set[bool | None] = set()
         for name, ending in files:
             if (owner := folder.owners.get(name)) and _is_transcript(owner) == _is_transcript(job.owner):
