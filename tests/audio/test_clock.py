@@ -70,12 +70,13 @@ EVEN = np.arange(1500) * FRAME
     [
         EVEN + np.random.default_rng(0).uniform(-0.04, 0.04, len(EVEN)) * (EVEN < 29),
         EVEN + 1e6 * (EVEN[70] == EVEN),
+        EVEN + 1e4 * (np.arange(len(EVEN)) == len(EVEN) - 1),
         EVEN + 500 * (abs(EVEN - 10) < 2.5),
         EVEN - 500 * (abs(EVEN - 10) < 2.5),
         EVEN % 10,
         [None] * len(EVEN),
     ],
-    ids=["jitter", "one stray", "a cluster ahead", "a cluster behind", "restarts", "none"],
+    ids=["jitter", "one stray", "the last stray", "a cluster ahead", "a cluster behind", "restarts", "none"],
 )
 def test_timestamps_that_are_wrong_move_nothing(stamps):
     np.testing.assert_allclose(placed(stamps), EVEN, atol=1e-6)

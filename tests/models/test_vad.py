@@ -2,9 +2,9 @@ import subprocess
 import sys
 
 import numpy as np
-from whisperapp.models.vad import FRAME, VoiceDetector
 
 from tests.media import music, noise, silence, speech
+from whisperapp.models.vad import FRAME, VoiceDetector
 
 # In a process of its own, because importing silero_vad sets torch to one thread.
 SILERO = """

@@ -68,6 +68,8 @@ class Clock:
         jump = min(offsets, key=abs)
         if abs(jump) <= TOLERANCE:  # Jitter, or a damaged timestamp.
             return 0.0
+        if jump > LOOK_AHEAD[1] and not self._ahead:  # The last frame, which no other can bear out.
+            return 0.0
         if jump > 0:
             self._gaps += jump
             limits.check_gaps(self._name, self._gaps)
