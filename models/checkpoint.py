@@ -70,8 +70,7 @@ class Weights:
 
     def untied_output(self) -> Tensor | None:
         """The output layer's weight, if a fine-tune has stored it apart from the token embedding."""
-        root = replace(self, prefix="")
-        return root["proj_out.weight"] if "proj_out.weight" in root else None
+        return replace(self, prefix="")["proj_out.weight"] if "proj_out.weight" in self.files else None
 
 
 class Checkpoint:

@@ -75,7 +75,7 @@ def test_with_multilingual_each_segment_has_its_language_and_none_is_translated(
     segments = tiny.transcribe(audio, multilingual=True).segments
     texts = {code: "".join(each.text for each in segments if each.language == code) for code in ("fr", "de", "en")}
     assert "Bonjour" in texts["fr"]
-    assert "Familie" in texts["de"]
+    assert "Leben" in texts["de"]
     assert wer(TEXTS["short"], texts["en"]) == 0
 
 

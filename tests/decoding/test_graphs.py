@@ -64,7 +64,7 @@ class Tape(TorchDispatchMode):
         fresh = {}
         for operation, args, kwargs, recorded in self.operations:
             args, kwargs = tree_map_only(torch.Tensor, lambda tensor: fresh.get(id(tensor), tensor), (args, kwargs))
-            fresh |= zip(map(id, tree_leaves(recorded)), tree_leaves(operation(*args, **kwargs)), strict=True)
+            fresh.update(zip(map(id, tree_leaves(recorded)), tree_leaves(operation(*args, **kwargs)), strict=True))
 
 
 def tokens_of(transcriber, **options):

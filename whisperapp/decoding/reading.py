@@ -18,7 +18,8 @@ from .draft import TIMESTAMP_STEP, Draft, Line, fit
 from .request import Request
 
 MOST_SPLITS = 3
-SHORTEST_PART = frames(2.5)
+SHORTEST_PART = frames(2.0)
+ONE_LANGUAGE = 0.93
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Reading:
         window, request = self.window, self.request
         if not checks.is_worth_decoding(window, self.impression, request):
             return Outcome([])
+        if self._may_switch_language and (parts := self._parts(near=window.duration / 2)):
+            return Outcome([], parts)
         draft = yield from self._first_draft()
         if checks.is_invented(draft, window, self.impression, request):
             return Outcome([])
@@ -68,14 +71,29 @@ class Reading:
         window, doubts = self.window, set(draft.doubts)
         if self.request.options.max_new_tokens:
             doubts.discard(checks.CUT_SHORT)
-        latest = len(window.level) - SHORTEST_PART
-        can_split = window.splits < MOST_SPLITS and latest > SHORTEST_PART and not draft.attempt.prefix
-        if can_split and doubts - {checks.LOW_SCORE}:
+        if doubts - {checks.LOW_SCORE}:
             skipped_at = checks.skipped_at(draft, window) if checks.SKIPPED in doubts else None
-            wanted = frames(skipped_at or window.duration / 2)
-            parts = window.split(window.best_pause(SHORTEST_PART, latest, wanted))
-            return tuple(replace(part, splits=window.splits + 1, foldable=False) for part in parts)
+            if parts := self._parts(near=skipped_at or window.duration / 2):
+                return tuple(replace(part, foldable=False) for part in parts)
         return (replace(window, foldable=False),) if doubts and self.folded else ()
+
+    def _parts(self, near: float) -> tuple[Window, ...]:
+        """The window cut in two at a pause, unless it is too short, has been cut enough, or has a prefix to fit."""
+        window, latest = self.window, len(self.window.level) - SHORTEST_PART
+        if window.splits >= MOST_SPLITS or latest <= SHORTEST_PART or self._prefix:
+            return ()
+        parts = window.split(window.best_pause(SHORTEST_PART, latest, frames(near)))
+        return tuple(replace(part, splits=window.splits + 1) for part in parts)
+
+    @property
+    def _prefix(self) -> list[int]:
+        return self.request.prompter.prefix if self.window.opening else []
+
+    @property
+    def _may_switch_language(self) -> bool:
+        """A window with two languages would come out in one of them."""
+        is_mixed = self.request.shortlisted(self.impression.languages).max() < ONE_LANGUAGE
+        return self.request.options.multilingual and is_mixed and self.window.speech_seconds() > 4
 
     def _climb_ladder(self, best: Draft) -> Generator[Attempt, Any, Draft]:
         for rung, temperature in enumerate(self.request.options.temperature[1:], start=1):
@@ -98,9 +116,9 @@ class Reading:
         return draft
 
     def _attempt(self, rung: int, prompt: list[int]) -> Attempt:
-        request, options, tokenizer = self.request, self.request.options, self.request.tokenizer
+        options, tokenizer = self.request.options, self.request.tokenizer
         temperature, timestamps = options.temperature[rung], not options.without_timestamps
-        prefix = request.prompter.prefix if self.window.opening else []
+        prefix = self._prefix
         beams = max(round(options.beam_size * options.patience), 1)
         return Attempt(
             prompt=prompt + tokenizer.start(self.language, options.task, timestamps),
@@ -110,7 +128,7 @@ class Reading:
             wanted=options.best_of if temperature else beams,
             speech_end=round(self._speech_end() / TIMESTAMP_STEP),
             seed=(options.seed, rung, round(self.window.start * 1000)),
-            stops_loops=request.is_guarded,
+            stops_loops=self.request.is_guarded,
         )
 
     def _speech_end(self) -> float:

@@ -64,9 +64,8 @@ class Job:
             if self.is_stopped:
                 return
             if outcome.instead:
-                at, language = self._tasks.index(task), task.language if task.is_counted else None
-                parts = [Task(self, part, language=language, is_counted=task.is_counted) for part in outcome.instead]
-                self._tasks[at : at + 1] = parts
+                at = self._tasks.index(task)
+                self._tasks[at : at + 1] = [Task(self, part) for part in outcome.instead]
             else:
                 task.segments = outcome.segments
                 self._remember(task.window.speaker, outcome.segments)

@@ -86,7 +86,7 @@ class Cutter:
         pauses = np.diff(heard, append=len(speech)) - 1
         ends = pauses >= LONG_PAUSE
         if self._by_utterance:
-            ends[:-1] |= (pauses[:-1] >= frames(0.35)) & (np.arange(len(heard) - 1) >= frames(1.5))
+            ends[:-1] |= (pauses[:-1] >= frames(0.25)) & (np.arange(len(heard) - 1) >= frames(1.5))
         if not ends.any():
             return None
         last = ends.argmax()

@@ -43,7 +43,7 @@ class Window:
 
     @property
     def is_plainly_speech(self) -> bool:
-        """The detector hears a second of it, or is certain of most of one word. On a cry or a knock it only flickers."""
+        """The detector hears a second of it, or is certain of most of one word. On a cry it only flickers."""
         certain = 0 if self.voice is None else int((self.voice > CERTAIN).sum())
         heard = int(self.speech.sum())
         return heard >= frames(1) or certain >= max(frames(0.25), 0.7 * heard)
