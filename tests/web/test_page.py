@@ -75,7 +75,8 @@ def test_a_bad_file_a_bad_option_and_a_new_run_leave_edits_alone(page):
 def test_a_file_that_the_browser_cannot_play_is_heard_all_the_same(page, tmp_path):
     user.transcribe(page, write_media(tmp_path / "old.wma", speech("short"), codec="wmav2", bit_rate=32_000))
     page.wait_for_function("document.querySelector('video')?.duration > 2")
-    user.wait_for_subtitle(page, "train")
+    user.texts(page).first.click()
+    expect(page.get_by_role("region", name="Player").get_by_text("The train leaves")).to_be_visible()
 
 
 def test_a_batch_has_a_status_for_each_file_and_one_zip_with_the_edits(page):

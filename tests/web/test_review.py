@@ -118,7 +118,7 @@ def test_an_edit_to_three_hours_redraws_one_row(page):
     }""")
     page.locator("[data-part=find]").fill("line 2699 ")
     page.keyboard.press("Enter")
-    last = rows.locator("li:last-child .text")
+    last = rows.locator("ol:last-child li:last-child .text")
     expect(last).to_be_in_viewport()
     last.fill("The end.")
     page.locator("[data-part=saved]:text('Edits are saved')").wait_for()

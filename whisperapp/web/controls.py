@@ -25,15 +25,15 @@ def control(declared: Field[Any], **overrides: Any) -> gr.components.Component:
 
 
 def read_controls(kind: type, values: dict[str, Any]) -> dict[str, Any]:
-    """An empty control means None where the option can be switched off, and otherwise the default."""
+    """An empty control is None, which switches an option off if it can be, and otherwise stands for its default."""
     given = dict(values)
     for declared in fields(kind):
         if not isinstance(text := given.get(declared.name), str):
             continue
-        if not text.strip() and type(None) in get_args(declared.type):
-            given[declared.name] = None
-        elif text.strip() in ("", _as_text(declared.default)):
+        if text.strip() == _as_text(declared.default):
             del given[declared.name]
+        elif not text.strip():
+            given[declared.name] = None
         elif str(declared.type).startswith("tuple"):
             given[declared.name] = _read_list(declared, text)
     return given

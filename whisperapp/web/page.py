@@ -55,8 +55,9 @@ def _build(service: Service) -> gr.Blocks:
         header = _panel("header", facts, also=_call("settings", "connect(() => trigger('submit'))"))
         with gr.Tabs():
             for name in ("transcribe", "review", "batch", "live"):
-                with gr.Tab(name.capitalize(), elem_id=f"{name}-tab"):
+                with gr.Tab(name.capitalize(), elem_id=f"{name}-tab") as tab:
                     _panel(name, facts)
+                tab.select(None, js=f"() => {{ document.body.dataset.tab = '{name}' }}")  # For page.css.
         with gr.Column(elem_id="options"):
             options = _option_controls(service)
         with gr.Accordion("Subtitle style", open=False, elem_id="style"):
@@ -98,7 +99,7 @@ def _grid(declarations: list[Field[Any]]) -> Controls:
 
 def _panel(name: str, facts: dict[str, Any], also: str = "") -> gr.HTML:
     place = _call("panels", f"place('{name}', element, {json.dumps(facts)})")
-    return gr.HTML(js_on_load=place + also, apply_default_css=False)
+    return gr.HTML(js_on_load=place + also, apply_default_css=False, elem_classes="host")
 
 
 def _call(module: str, call: str) -> str:

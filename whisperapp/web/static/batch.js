@@ -55,6 +55,7 @@ function showSummary() {
   const summary = `${done} of ${counted(entries.length, "file")} done${failed ? `, ${failed} failed` : ""}`;
   if (parts.summary.textContent !== summary) parts.summary.textContent = entries.length ? summary : "";
   parts.start.disabled = Boolean(job) || done === entries.length;
+  parts.zone.classList.toggle("compact", entries.length > 0);
   parts.cancel.hidden = !job;
   parts.clear.hidden = Boolean(job) || !entries.length;
   parts.download.disabled = !done || !chosenFormats().length;

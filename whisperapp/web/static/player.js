@@ -6,7 +6,7 @@ import { settings } from "./settings.js";
 
 const REACH = 100; // Subtitles are made for this many segments each side of the playhead, so edits show quickly.
 
-let video, noMedia, work, media, subtitled, centre, triedConverting;
+let video, noMedia, caption, work, media, subtitled, centre, triedConverting;
 
 export const pause = () => video.pause();
 export const isPlaying = () => !video.paused;
@@ -14,9 +14,9 @@ export const time = () => video.currentTime;
 export const refreshSubtitles = coalesced(reporting(loadSubtitles), 250);
 
 export function mount(parts) {
-  ({ video, noMedia } = parts);
+  ({ video, noMedia, caption } = parts);
   video.onerror = reporting(playConverted);
-  video.onloadedmetadata = () => video.classList.toggle("sound-only", !video.videoHeight);
+  video.onloadedmetadata = video.onemptied = showCaption;
   onTime(() => {
     if (Math.abs(currentIndex() - centre) <= REACH / 2) return;
     centre = currentIndex();
@@ -93,7 +93,17 @@ function setTrack(text, description) {
     URL.revokeObjectURL(old.src);
     old.remove();
   }
-  if (text === null) return;
+  if (text === null) return showCaption();
   const src = URL.createObjectURL(new Blob([text], { type: "text/vtt" }));
-  video.appendChild(create("track", { src, label: "Transcript" })).track.mode = "showing";
+  const track = create("track", { src, label: "Transcript", onload: showCaption, oncuechange: showCaption });
+  video.appendChild(track).track.mode = "showing";
+}
+
+/** Browsers draw subtitles only over a picture, so for sound alone they are drawn here. */
+function showCaption() {
+  const isSoundOnly = video.readyState > 0 && !video.videoHeight;
+  const cues = [...(video.querySelector("track")?.track.activeCues ?? [])];
+  caption.textContent = cues.map((cue) => cue.getCueAsHTML().textContent).join("\n");
+  caption.hidden = !isSoundOnly;
+  video.classList.toggle("sound-only", isSoundOnly);
 }

@@ -1,7 +1,9 @@
-// The list of segments. Rows out of sight are not laid out (see review.css), and only changed rows are redrawn.
+// The list of segments. Groups of rows out of sight are not laid out (see review.css), and only changed rows are redrawn.
 import { clock, create, parseClock } from "./common.js";
 import * as player from "./player.js";
 import { edited, hasDoubt, isDoubtful } from "./work.js";
+
+const GROUP_ROWS = 50;
 
 const rowOf = new WeakMap();
 let list, template, work, playing, tabbable, lastDoubt;
@@ -23,23 +25,33 @@ export function mount(parts) {
 export function show(shown) {
   work = shown;
   const rows = work.segments.map(rowFor);
-  const wanted = new Set(rows);
-  for (const row of [...list.children]) if (!wanted.has(row)) row.remove();
-  // The row with the focus stays put, as moving it would take the focus away.
-  const focused = document.activeElement.closest("li");
-  let next = null;
-  for (const row of rows.reverse()) {
-    if (row !== focused && (row.parentNode !== list || row.nextSibling !== next)) list.insertBefore(row, next);
-    next = row;
-  }
-  if (!tabbable?.isConnected && next) makeTabbable(next);
+  const focused = document.activeElement;
+  const groups = Math.ceil(rows.length / GROUP_ROWS);
+  while (list.children.length < groups) list.append(create("ol"));
+  [...list.children].forEach((group, index) => fill(group, rows.slice(index * GROUP_ROWS, (index + 1) * GROUP_ROWS)));
+  while (list.children.length > groups) list.lastChild.remove();
+  if (focused !== document.activeElement) focused.focus(); // Its row has moved.
+  if (!tabbable?.isConnected && rows.length) makeTabbable(rows[0]);
   highlight();
 }
 
+function fill(group, rows) {
+  for (const row of [...group.children]) if (!rows.includes(row)) row.remove();
+  let next = group.firstChild;
+  for (const row of rows) {
+    if (row === next) next = next.nextSibling;
+    else group.insertBefore(row, next);
+  }
+}
+
 export function reveal(segment) {
-  const row = rowOf.get(segment);
-  const top = row.offsetTop - list.scrollTop;
-  if (top < 0 || top + row.offsetHeight > list.clientHeight) list.scrollTop = row.offsetTop - list.clientHeight / 3;
+  const row = rowOf.get(segment).getBoundingClientRect();
+  const view = list.getBoundingClientRect();
+  if (row.top < view.top || row.bottom > view.bottom) list.scrollTop += row.top - view.top - view.height / 3;
+}
+
+function beside(row, by) {
+  return rowOf.get(work.segments[work.segments.indexOf(row.segment) + by]);
 }
 
 function rowFor(segment) {
@@ -81,7 +93,7 @@ function change(row, segment, continued = false) {
   const old = row.segment;
   rowOf.delete(old);
   rowOf.set(segment, Object.assign(row, { segment }));
-  work.edit(work.segments.map((each) => (each === old ? segment : each)), continued);
+  work.edit(work.segments.with(work.segments.indexOf(old), segment), continued);
 }
 
 function onFocus(row, { target }) {
@@ -129,9 +141,9 @@ function onKey(row, event) {
   const { key, target } = event;
   if (event.isComposing) return;
   if (key === "Enter" && (event.ctrlKey || event.metaKey)) player.toggle(row.segment.start);
-  else if (key === "Enter" && !event.shiftKey && target.matches(".text")) goTo(row.nextSibling ?? row);
-  else if (key === "ArrowDown" && event.altKey) goTo(row.nextSibling ?? row);
-  else if (key === "ArrowUp" && event.altKey) goTo(row.previousSibling ?? row);
+  else if (key === "Enter" && !event.shiftKey && target.matches(".text")) goTo(beside(row, 1) ?? row);
+  else if (key === "ArrowDown" && event.altKey) goTo(beside(row, 1) ?? row);
+  else if (key === "ArrowUp" && event.altKey) goTo(beside(row, -1) ?? row);
   else if (key === "Escape") takeBack(row, target);
   else return;
   event.preventDefault();
@@ -152,7 +164,7 @@ function insertAfter({ end, language, speaker }) {
 }
 
 function remove(row) {
-  const neighbour = row.nextSibling ?? row.previousSibling;
+  const neighbour = beside(row, 1) ?? beside(row, -1);
   work.edit(work.segments.filter((segment) => segment !== row.segment));
   neighbour?.querySelector(".text").focus();
 }

@@ -24,7 +24,7 @@ export class Work extends EventTarget {
   unsaved = false; // It has edits that are not yet in the browser's storage.
   downloaded = false;
   #savedMedia;
-  #saveSoon = coalesced(() => this.#save(), 100);
+  #saveSoon = coalesced(() => this.#save(), 400);
   #settleSoon = coalesced(reporting(() => this.settle()), 300);
 
   constructor({ name, transcript, media = null, id = newId(), revision = 0 }) {
