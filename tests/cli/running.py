@@ -32,7 +32,7 @@ def finish(process, stdin=None):
 def wait_for(condition, process):
     while not condition():
         assert process.poll() is None, finish(process)
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 def contents(folder):

@@ -122,6 +122,13 @@ def test_a_late_subtitle_file_is_retimed_with_its_markup():
     assert read_script("talk.aligned.srt")[0].start < 1
 
 
+def test_another_recordings_script_gives_an_error_and_no_file(capsys):
+    Path("script.txt").write_text("Quantum chromodynamics explains why protons hold together so firmly.")
+    assert main(["align", str(path_of("short")), "script.txt", *EXACT, "-o", "out"]) == 1
+    assert "none of the text was heard" in capsys.readouterr().err
+    assert not os.path.exists("out")
+
+
 def test_a_pipe_in_gives_a_pipe_out(tmp_path):
     process = start(tmp_path, "-", *EXACT, "-f", "json", stdin=subprocess.PIPE)
     status, out, _ = finish(process, write_media(tmp_path / "talk.m4a", speech("short")).read_bytes())

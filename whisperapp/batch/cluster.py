@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from ..errors import OptionError
+from ..errors import OptionError, WhisperAppError
 from ..options import Settings
 from .plan import Job
 from .run import Advance, Result
@@ -55,7 +55,7 @@ def _cluster(address: str, cpus: int | None) -> Iterator[None]:
                 _start(ray, cpus) if address == LOCAL else _join(ray, address, Path(folder))
             except Exception as error:  # Ray has no error type of its own for these.
                 reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-                raise OptionError(f"cannot use the Ray cluster at {address}: {reason}") from None
+                raise WhisperAppError(f"cannot use the Ray cluster at {address}: {reason}") from None
             yield
         finally:
             ray.shutdown()

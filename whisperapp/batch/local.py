@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from ..errors import WhisperAppError
+from ..errors import AudioError, WhisperAppError
 from ..options import Settings
 from ..transcript import Progress, Segment
 from .plan import Job
@@ -41,7 +41,10 @@ def align_here(
     (job,) = jobs
     with load_model(settings, options) as transcriber:
         try:
-            yield job, transcriber.align(job.source.audio, script, _telling(advance, jobs), **options)
+            aligned = transcriber.align(job.source.audio, script, _telling(advance, jobs), **options)
+            if all(segment.doubtful for segment in aligned.segments):  # A file would only look like a result.
+                raise AudioError(f"none of the text was heard: is it that of {job.source.name}, untranslated?")
+            yield job, aligned
         except WhisperAppError as error:
             yield job, error
 

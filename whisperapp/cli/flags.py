@@ -108,7 +108,9 @@ def _help(declared: Field[Any]) -> str:
 
 def _separate(arguments: Sequence[str], declared: dict[str, Field[Any]]) -> tuple[list[str], list[str]]:
     """Each flag as --name=value, and the inputs. Left to argparse, a switch would take the input that follows it."""
-    flags, inputs, rest = [], [], list(reversed(arguments))
+    flags: list[str] = []
+    inputs: list[str] = []
+    rest = list(reversed(arguments))
     while rest:
         word = rest.pop()
         if word == "--":

@@ -52,7 +52,8 @@ class Breaker:
 
     def cues(self) -> list[tuple[int, ...]]:
         count = len(self.ends)
-        totals, last_cues = [0.0], [(0,)]  # type: list[float], list[tuple[int, ...]]
+        totals = [0.0]
+        last_cues: list[tuple[int, ...]] = [()]
         for end in range(1, count + 1):
             total, cue = self._best_ending(end, totals)
             totals.append(total + self.cue_break[end])
@@ -65,7 +66,8 @@ class Breaker:
 
     def _best_ending(self, end: int, totals: list[float]) -> tuple[float, tuple[int, ...]]:
         """The cheapest way to show the pieces before `end`, and its last cue."""
-        best, best_cue = inf, (end - 1, end)  # type: float, tuple[int, ...]
+        best = inf
+        best_cue: tuple[int, ...] = (end - 1, end)
         for floor, begin in sorted(self._candidates(end, totals)):
             if floor + (self.style.max_line_count - 1) * (SENTENCE_BETWEEN_LINES - SENTENCE_INSIDE) >= best:
                 break  # Laying out lines is the slow part, and it cannot save more than that.
@@ -79,7 +81,8 @@ class Breaker:
         style, starts, half_line = self.style, self.starts, min(self.width, 42) / 2
         room, right, spoken = (self.width + 1) * style.max_line_count, self.right[end], self.ends[end - 1]
         deadline = starts[end] - self.gap
-        found, inside, several_sentences = [], CUE, False
+        found: list[tuple[float, int]] = []
+        inside, several_sentences = CUE, False
         for begin in range(end - 1, max(end - min(MOST_PIECES, self.most_words * style.max_line_count), 0) - 1, -1):
             length, shown = right - self.left[begin], min(deadline - starts[begin], style.max_duration)
             if found and (length >= room or spoken - starts[begin] > style.max_duration):

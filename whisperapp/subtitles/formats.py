@@ -171,8 +171,8 @@ def _tsv(transcript: Transcript) -> str:
         for segment in transcript.segments
     ]
     table = io.StringIO()
-    header = ["start", "end", "text", "speaker"]
-    csv.writer(table, "excel-tab", lineterminator="\n").writerows(row[:columns] for row in [header, *rows])
+    rows.insert(0, ["start", "end", "text", "speaker"])
+    csv.writer(table, "excel-tab", lineterminator="\n").writerows(row[:columns] for row in rows)
     return table.getvalue()
 
 

@@ -46,7 +46,8 @@ def from_dict(data: Any, name: str = "the data") -> Transcript:
     if not isinstance(data, dict) or "segments" not in data:
         raise AudioError(f"{name} is not a transcript: it has no segments")
     if (version := data.get("format_version", 1)) not in range(1, FORMAT_VERSION + 1):
-        raise AudioError(f"{name} has format version {version!r:.20}, which needs a newer whisperapp")
+        fix = "needs a newer whisperapp" if isinstance(version, int) and version > 0 else "is not a version number"
+        raise AudioError(f"{name} has format version {version!r:.20}, which {fix}")
     try:
         transcript: Transcript = _validator().validate_python({"language": None, "duration": 0, **data})
     except ValidationError as error:
