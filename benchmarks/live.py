@@ -41,12 +41,12 @@ def caption(transcriber: Transcriber, parts: Iterable[np.ndarray]) -> Iterator[t
 
 
 def excerpt(item: Item, seconds: float | None) -> tuple[np.ndarray, str]:
-    """The whole utterances in a recording's first seconds, where its manifest lists them."""
+    """The utterances that start in a recording's first seconds, where its manifest lists them."""
     samples = read_samples(item.audio)
     if not seconds or "utterances" not in item.extra:
         return samples, item.text
-    utterances = [each for each in item.extra["utterances"] if each["end"] <= seconds]
-    return samples[: round(utterances[-1]["end"] * RATE)], " ".join(each["text"] for each in utterances)
+    utterances = [(end, text) for start, end, text in item.extra["utterances"] if start < seconds]
+    return samples[: round(utterances[-1][0] * RATE)], " ".join(text for _, text in utterances)
 
 
 def compare(transcriber: Transcriber, items: list[Item], seconds: float | None) -> None:

@@ -68,7 +68,7 @@ def unhurried(monkeypatch):
 
 
 def test_text_settles_while_the_speaker_goes_on(tiny, unhurried):
-    samples = np.r_[speech("medium"), silence(2)]
+    samples = np.r_[speech("medium"), silence(3)]
     captions = run(tiny.live(), samples)
     assert wer(TEXTS["medium"], text_of(captions)) < 0.1
     assert len(text_of(captions[:10]).split()) >= 8
@@ -104,13 +104,13 @@ def test_lag_and_buffer_stay_flat_through_non_stop_speech_even_with_a_slow_model
     assert list(words) == [f" w{index}" for index in range(len(words))]
     assert len(words) > 1980
     assert max(lags) < 2 + 3 * cost
-    assert max(duration for duration, _ in dictation.calls) < 10 + 3 * cost
+    assert max(duration for duration, _ in dictation.calls) < 14 + 3 * cost
 
 
 def test_the_buffer_stays_short_through_a_long_silence(monkeypatch):
     dictation = Dictation(speaks=lambda time: not 3 <= time < 297)
     assert [word for word, _ in dictation.lags(303, monkeypatch)][9:12] == [" w9", " w990", " w991"]
-    assert max(duration for duration, _ in dictation.calls) < 10
+    assert max(duration for duration, _ in dictation.calls) < 14
 
 
 def test_words_that_passes_never_agree_on_settle_all_the_same(monkeypatch):
@@ -118,6 +118,19 @@ def test_words_that_passes_never_agree_on_settle_all_the_same(monkeypatch):
     lags = Dictation(spell=lambda index: f" w{rng.randrange(10**9)}").lags(60, monkeypatch)
     assert len(lags) > 185
     assert max(lag for _, lag in lags) < 3.5
+
+
+def test_settled_text_that_the_model_writes_again_is_not_repeated(monkeypatch):
+    class Echo(Dictation):
+        def transcribe(self, samples, prefix=None, **options):
+            transcript = super().transcribe(samples, prefix, **options)
+            crammed = [Word(f" {word}", 0, 0.01, 1) for word in (prefix or "").split()]
+            transcript.segments.insert(0, Segment(0, 0.01, "".join(word.word for word in crammed), words=crammed))
+            return transcript
+
+    words = [word for word, _ in Echo().lags(30, monkeypatch)]
+    assert len(words) > 90
+    assert words == [f" w{index}" for index in range(len(words))]
 
 
 def test_the_language_is_kept_once_it_is_sure(monkeypatch):

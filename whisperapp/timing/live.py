@@ -19,6 +19,7 @@ from ..errors import OptionError
 from ..options import Options
 from ..text.words import spoken_places
 from ..transcript import Segment, Transcript, Word
+from .carry import spell
 from .intake import Intake
 from .script import opens_sentence
 
@@ -26,19 +27,23 @@ if TYPE_CHECKING:
     from ..transcriber import Transcriber
 
 # All in seconds of audio.
-INTERVAL, LONGEST_INTERVAL = 0.4, 10.0  # Between passes.
+INTERVAL, LONGEST_INTERVAL = 0.5, 10.0  # Between passes.
 HEADROOM = 1.25  # Times a pass's own duration, so that a slow model makes fewer passes instead of falling behind.
-MARGIN = 0.6  # After a word, before it may settle.
+MARGIN = 0.75  # After a word, before it may settle.
 PATIENCE = 2.5  # After a word, before it must.
-PAUSE = 1.0  # After the last word, before the next pass starts afresh.
+PAUSE = 1.8  # After the last word, before the next pass starts afresh.
+SLACK = 0.3  # By which two passes may differ about where the settled text ends.
 UNREAD = 3.0  # Of sound without words that is kept, in case some are beginning.
 LONGEST_UNSETTLED = 15.0
-LEAST_CONTEXT, MOST_CONTEXT = 2.0, 7.0  # Of settled speech that passes hear again.
+LEAST_CONTEXT, MOST_CONTEXT = 5.0, 11.0  # Of settled speech that passes hear again.
+FORGET = 6.0  # Without words, before earlier text is no longer shown; it would invite the model to go on.
 SURE_LANGUAGE = 5.0  # Of speech in one language, before it is kept.
 
-MOST_CONTEXT_TOKENS = 64  # Some scripts take several to a letter, and a window has room for about 220.
+PROMPT_WORDS = 24
+MOST_CONTEXT_TOKENS = 96  # Some scripts take several to a letter, and a window has room for about 220.
 FOR_FILES = ("start", "end", "track", "split_channels", "prefix", "max_new_tokens", "min_new_tokens", "forced_tokens")
-PASS = {"temperature": 0.0, "logprob_threshold": None}
+# A buffer that ends inside a word scores badly, and the next pass mends that for less than a retry would cost.
+NO_RETRIES = {"temperature": 0.0, "logprob_threshold": None}
 
 
 @dataclass(frozen=True)
@@ -61,12 +66,14 @@ class Live:
         if unusable := [name for name in FOR_FILES if name in parsed.changed()]:
             raise OptionError(f"{unusable[0]} cannot be used with live captions")
         self._transcriber, self._rate = transcriber, parsed.sample_rate or RATE
-        self._is_translating, self._keeps_language = parsed.task == "translate", not parsed.multilingual
-        self._options = PASS | options | {"word_timestamps": True, "sample_rate": None}
+        self._is_translating, self._has_one_language = parsed.task == "translate", not parsed.multilingual
+        self._is_language_kept = len(parsed.language) == 1
+        self._options = NO_RETRIES | options | {"word_timestamps": True, "sample_rate": None}
         transcriber.transcribe(np.zeros(RATE // 10, np.float32), **self._options)  # Does the model take the options?
         self._intake, self._lock, self._is_open = Intake(), Lock(), True
         self._samples, self._offset = np.zeros(0, np.float32), 0  # The buffer, and the samples that came before it.
         self._context: list[Word] = []  # The settled words in the buffer.
+        self._earlier: list[Word] = []  # The last few before those.
         self._pending: list[_Heard] = []
         self._votes: Counter[str | None] = Counter()
         self._due, self._settled_until, self._count = INTERVAL, 0.0, 0
@@ -106,7 +113,8 @@ class Live:
 
     def _pass(self, is_last: bool) -> list[Segment]:
         began, prefix = time.perf_counter(), _text(self._context).strip()
-        transcript = self._transcriber.transcribe(self._samples, prefix=prefix or None, **self._options)
+        options = self._options | {"prefix": prefix or None, "initial_prompt": self._prompt()}
+        transcript = self._transcriber.transcribe(self._samples, **options)
         heard = self._new_words(transcript, prefix)
         count = len(heard) if is_last else self._ready(heard)
         self._pending = heard[count:]
@@ -116,18 +124,28 @@ class Live:
         self._due = self._now + min(max(INTERVAL, HEADROOM * (time.perf_counter() - began)), LONGEST_INTERVAL)
         return settled
 
+    def _prompt(self) -> str | None:
+        """Earlier text keeps names, case and punctuation going. In another language it would be translated into."""
+        is_relevant = self._is_language_kept and self._now - self._settled_until < FORGET
+        return (self._options.get("initial_prompt") or "") + (_text(self._earlier) if is_relevant else "") or None
+
     def _new_words(self, transcript: Transcript, prefix: str) -> list[_Heard]:
         """What follows the prefix, which may end inside a word."""
         offset, text = self._offset / RATE, "".join(segment.text for segment in transcript.segments)
         known = text.find(prefix) + len(prefix) if prefix and transcript.text.startswith(prefix) else 0
-        heard, by_time = [], not known  # Where the engine hears no speech, it forces no prefix.
+        heard = []
         for segment in transcript.segments:
             for word in segment.words:
                 rest, known = word.word[known:], max(known - len(word.word), 0)
-                start, end = word.start + offset, word.end + offset
-                if spoken_places(rest) and not (by_time and (start + end) / 2 < self._settled_until):
-                    heard.append(_Heard(Word(rest, start, end, word.probability), segment))
+                new = Word(rest, word.start + offset, word.end + offset, word.probability)
+                if spoken_places(rest) and not self._has_settled(new):
+                    heard.append(_Heard(new, segment))
         return heard
+
+    def _has_settled(self, word: Word) -> bool:
+        """The model may write its prefix twice, and where the engine hears no speech, it forces none."""
+        early = self._settled_until - (word.start + word.end) / 2
+        return early > SLACK or (early > 0 and spell(word.word) in [spell(each.word) for each in self._context[-3:]])
 
     def _ready(self, heard: list[_Heard]) -> int:
         """How many of the words can settle."""
@@ -165,11 +183,11 @@ class Live:
         )
 
     def _vote(self, transcript: Transcript, settled: list[Segment]) -> None:
-        if self._keeps_language and settled and transcript.language_probability:
+        if self._has_one_language and settled and transcript.language_probability:
             seconds = sum(segment.end - segment.start for segment in settled)
             self._votes[transcript.language] += seconds * transcript.language_probability  # type: ignore[assignment]
             if self._votes[transcript.language] >= max(SURE_LANGUAGE, 0.8 * self._votes.total()):
-                self._options["language"] = transcript.language
+                self._options["language"], self._is_language_kept = transcript.language, True
 
     def _trim(self) -> None:
         next_word = self._pending[0].word.start if self._pending else self._now
@@ -181,6 +199,7 @@ class Live:
             before, context = context[first - 1], context[first:]
             start = max(before.end, context[0].start - 0.2) if context else before.end
         dropped = max(round(start * RATE) - self._offset, 0)
+        self._earlier = (self._earlier + self._context[: len(self._context) - len(context)])[-PROMPT_WORDS:]
         self._context, self._samples = context, self._samples[dropped:]
         self._offset += dropped
 
