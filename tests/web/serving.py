@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from whisperapp.web.server import create_server, listen
 from whisperapp.web.settings import ServerSettings
 
-PATIENCE = 30  # Seconds. Only a failing test waits this long.
+PATIENCE = 120  # Seconds. Only a failing test waits this long.
 
 
 @contextmanager

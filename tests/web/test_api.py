@@ -4,6 +4,7 @@ import http.client
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import httpx
 import openai
@@ -169,3 +170,11 @@ def test_a_stalled_upload_gives_up_its_place(server, monkeypatch):
     with unanswered(server, SHORT, share=0.5) as connection:
         assert connection.getresponse().status == 408
         eventually(lambda: server.service.jobs == 0)
+
+
+def test_a_server_that_is_stopping_ends_its_jobs_with_503(server, streams, lecture, monkeypatch):
+    with unanswered(server, lecture) as connection:
+        eventually(lambda: streams)
+        monkeypatch.setattr(server.state, "server", SimpleNamespace(should_exit=True))
+        assert connection.getresponse().status == 503
+    assert was_stopped_early(streams[0])

@@ -16,11 +16,13 @@ NOT_MEDIA = user.in_memory("notes.mp3", b"not a recording" * 20)
 
 def test_a_video_is_transcribed_reviewed_and_downloaded_with_the_edit(page, streams, tmp_path):
     page.get_by_label("Hotwords").fill("garden, vegetables")
+    page.get_by_role("combobox", name="Language").fill("Engl")
+    page.get_by_role("option", name="English", exact=True).click()
     user.transcribe(page, write_media(tmp_path / "talk.v2.webm", speech("long")[: 16 * 16_000], video=True, fps=2))
     expect(user.texts(page).first).to_contain_text("library")
     expect(page.locator(".job")).to_be_hidden()
     original = streams[0].transcript()
-    assert original.options["hotwords"] == ("garden", "vegetables")
+    assert original.options == {"hotwords": ("garden", "vegetables"), "language": ("en",), "word_timestamps": True}
 
     user.texts(page).nth(1).click()
     assert user.player_time(page) == pytest.approx(original.segments[1].start, abs=0.01)
@@ -35,7 +37,7 @@ def test_a_video_is_transcribed_reviewed_and_downloaded_with_the_edit(page, stre
         name, path = user.download(page, format)
         assert name == f"talk.v2.{format.lower()}" and "Zanzibar" in path.read_text(encoding="utf-8")
     edited = user.downloaded_transcript(page)
-    assert edited.segments[0] == original.segments[0] and edited.frame_rate == original.frame_rate
+    assert edited.segments[0] == original.segments[0] and edited.frame_rate == 2 and not edited.warnings
     assert edited.segments[1].words[0] == original.segments[1].words[0]
 
 

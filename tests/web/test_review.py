@@ -29,7 +29,7 @@ def test_doubt_is_marked_and_a_correction_from_the_keyboard_keeps_the_other_word
 def test_times_are_checked_and_segments_are_moved_added_and_deleted(page):
     user.open_saved(page, TALK)
     rows = page.locator(".segments li")
-    for wrong in ("soon", "0", "9:00"):
+    for wrong in ("soon", "0", "9:00", "7"):
         rows.first.get_by_label("End").fill(wrong)
         page.keyboard.press("Enter")
         expect(page.locator(".segments input:invalid")).to_have_count(1)
@@ -42,6 +42,17 @@ def test_times_are_checked_and_segments_are_moved_added_and_deleted(page):
     segments = user.downloaded_transcript(page).segments
     assert [(each.id, each.start, each.end) for each in segments] == [(0, 6.25, 7.75), (1, 8, 9), (2, 9, 11)]
     assert segments[0].words[0].start == 6.25 and [word.word for word in segments[2].words] == [" Goodbye", " now."]
+
+
+def test_typed_times_reach_the_subtitles_and_trim_a_neighbour(page):
+    user.open_saved(page, TALK)
+    rows = page.locator(".segments li")
+    rows.last.get_by_label("Start").fill("7.25")
+    rows.first.get_by_label("End").fill("4.5")
+    page.keyboard.press("Tab")
+    assert "00:00:07,250 -->" in user.downloaded_text(page, "SRT")
+    segments = user.downloaded_transcript(page).segments
+    assert [(each.words[0].start, each.words[-1].end) for each in segments] == [(0, 4.5), (4.5, 5.5), (7.25, 9)]
 
 
 def test_find_and_replace_take_text_literally_and_can_be_undone(page):

@@ -14,7 +14,7 @@ _NO_SPELLING: Any = {"html_attributes": gr.InputHTMLAttributes(spellcheck=False,
 
 def control(declared: Field[Any], **overrides: Any) -> gr.components.Component:
     """Numbers are typed as text, which can be left empty and is checked by the same code as everywhere else."""
-    default = declared.default
+    default: Any = declared.default
     shared = {"label": _label(declared.name), "info": declared.metadata["description"]}
     shared |= {"interactive": True, "min_width": 260, "elem_id": f"option-{declared.name}", **overrides}
     if declared.type is bool:

@@ -69,7 +69,7 @@ class Job:
 
     async def start(self, upload: UploadFile, model: str, options: dict[str, Any]) -> None:
         transcriber = await self.transcriber(model, options)
-        await self.check_client()
+        await self.check_wanted()
         try:
             self.stream: Stream = await to_thread.run_sync(lambda: transcriber.stream(upload.file, **options))
         except OptionError as error:  # It may name the model, whose folder is not the client's business.
@@ -79,7 +79,7 @@ class Job:
     async def updates(self) -> AsyncIterator[list[Segment]]:
         """The segments that are newly ready, maybe none, until the work is done or the client leaves."""
         while not self.stream.finished:
-            await self.check_client()
+            await self.check_wanted()
             yield await to_thread.run_sync(self.stream.poll, POLL_SECONDS)
 
     async def transcript(self) -> Transcript:
@@ -90,7 +90,9 @@ class Job:
         await self.held.aclose()  # Before the reply, so that the client's next request finds this place free.
         return transcript
 
-    async def check_client(self) -> None:
+    async def check_wanted(self) -> None:
+        if self.request.app.state.server.should_exit:
+            raise Refusal(503, "the server is shutting down")
         if await self.request.is_disconnected():
             raise ClientDisconnect
 

@@ -24,7 +24,7 @@ from .jobs import Service
 STATIC = Path(__file__).parent / "static"
 _NOT_FOR_THE_PAGE = {"processors", "sample_rate", "word_timestamps"}
 
-Controls = dict[str, gr.components.Component]
+Controls = dict[str, Any]  # Gradio adds its components' events at run time.
 
 
 def mount_page(app: FastAPI, service: Service) -> None:

@@ -41,6 +41,15 @@ class Edit:
     start: float
     end: float
 
+    def applied(self) -> Segment:
+        """Cues follow words, so a time that was typed must reach the word at that edge to show in the subtitles."""
+        segment = retime(self.basis, self.text, self.start, self.end)
+        if segment.words and self.start != self.basis.start:
+            segment.words[0].start = self.start
+        if segment.words and self.end != self.basis.end:
+            segment.words[-1].end = self.end
+        return segment
+
 
 class Rendering(BaseModel):
     transcripts: list[tuple[str, dict[str, Any]]]  # With their recordings' file names.
@@ -88,7 +97,7 @@ async def playable(job: Admitted, track: int | None = None) -> Response:
         writer.setparams((1, 2, RATE, 0, "NONE", ""))
         blocks = recording.blocks()
         while (block := await to_thread.run_sync(next, blocks, None)) is not None:
-            await job.check_client()
+            await job.check_wanted()
             writer.writeframes((block[0].clip(-1, 1) * 32767).astype("<i2").tobytes())
     output.seek(0)
     return StreamingResponse(iter(lambda: output.read(2**20), b""), media_type="audio/wav")
@@ -103,8 +112,7 @@ async def open_saved(request: Request) -> Response:
 
 @router.post("/retime")
 def retime_edits(edits: list[Edit]) -> Response:
-    segments = [retime(edit.basis, edit.text, edit.start, edit.end) for edit in edits]
-    return JSONResponse(Transcript(segments, None, 0.0).to_dict()["segments"])
+    return JSONResponse(_as_stored([edit.applied() for edit in edits]))
 
 
 @router.post("/render")
@@ -137,7 +145,8 @@ async def open_live(job: Admitted) -> Response:
         empty = Transcript([], None, 0.0, model=job.model, options=job.options.changed())
         yield {"token": token, "transcript": empty.to_dict()}
         while True:
-            await anyio.sleep(5)
+            await anyio.sleep(1)
+            await job.check_wanted()
             yield None
 
     return event_stream(events())
@@ -157,9 +166,11 @@ async def feed_live(request: Request, token: str, rate: int, last: bool = False)
         if last:
             captions = await to_thread.run_sync(session.live.finish)
             settled += captions.settled
-    return JSONResponse(
-        {"settled": Transcript(settled, None, 0.0).to_dict()["segments"], "tentative": captions.tentative}
-    )
+    return JSONResponse({"settled": _as_stored(settled), "tentative": captions.tentative})
+
+
+def _as_stored(segments: list[Segment]) -> Any:
+    return Transcript(segments, None, 0.0).to_dict()["segments"]
 
 
 def _read_options(text: str | bytes) -> tuple[str, dict[str, Any]]:

@@ -42,11 +42,13 @@ def listen(settings: ServerSettings) -> socket.socket:
 
 
 def create_server(settings: ServerSettings) -> uvicorn.Server:
-    config = uvicorn.Config(create_app(settings), log_level="warning", ws="none", timeout_graceful_shutdown=3)
-    return uvicorn.Server(config)
+    app = _create_app(settings)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5))
+    app.state.server = server  # Jobs watch it, and end when it is asked to.
+    return server
 
 
-def create_app(settings: ServerSettings) -> FastAPI:
+def _create_app(settings: ServerSettings) -> FastAPI:
     service = Service(settings)
 
     @asynccontextmanager

@@ -1,4 +1,4 @@
-// The strip above the tabs: the running job and the latest message, in sight whichever tab is open.
+// The running job and the latest message, in sight whichever tab is open.
 import { partsOf } from "./common.js";
 
 let parts;

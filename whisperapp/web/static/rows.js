@@ -1,6 +1,7 @@
 // The list of segments. Groups of rows out of sight are not laid out (see review.css), and only changed rows are redrawn.
 import { clock, create, parseClock } from "./common.js";
 import * as player from "./player.js";
+import { withTime } from "./times.js";
 import { edited, hasDoubt, isDoubtful } from "./work.js";
 
 const GROUP_ROWS = 50;
@@ -89,11 +90,11 @@ function marked({ text, words }) {
 }
 
 /** Gives a row another segment without redrawing it, which would move the caret. */
-function change(row, segment, continued = false) {
+function change(row, segment, continued = false, segments = work.segments) {
   const old = row.segment;
   rowOf.delete(old);
   rowOf.set(segment, Object.assign(row, { segment }));
-  work.edit(work.segments.with(work.segments.indexOf(old), segment), continued);
+  work.edit(segments.with(segments.indexOf(old), segment), continued);
 }
 
 function onFocus(row, { target }) {
@@ -115,20 +116,9 @@ function onType(row, { target }) {
 }
 
 function onTimes(row, { target }) {
-  const times = { start: row.segment.start, end: row.segment.end, [target.name]: parseClock(target.value) };
-  // Moving a segment past its own end takes the end along, so that the two times can be typed in order.
-  if (target.name === "start" && times.start >= times.end) {
-    times.end = Math.min(times.start + row.segment.end - row.segment.start, work.transcript.duration || Infinity);
-  }
-  target.setCustomValidity(timeProblem(times));
-  if (target.reportValidity()) change(row, edited(row.segment, times));
-}
-
-function timeProblem({ start, end }) {
-  const { duration } = work.transcript;
-  if (Number.isNaN(start + end)) return "Write a time as 1:23.45.";
-  if (duration && Math.max(start, end) > duration + 0.005) return `The recording ends at ${clock(duration, 2)}.`;
-  return start < end ? "" : "The end must come after the start.";
+  const { problem, segment, segments } = withTime(work.transcript, row.segment, target.name, parseClock(target.value));
+  target.setCustomValidity(problem ?? "");
+  if (target.reportValidity()) change(row, segment, false, segments);
 }
 
 function onClick(row, { target }) {

@@ -69,6 +69,8 @@ export async function transcribe(file, options, { maxMegabytes, signal, onProgre
     onUpload: ({ loaded, total }) => onProgress({ status: "Uploading", share: loaded / total }),
     onEvent(event) {
       finished = event.finished;
+      // The last part takes this warning away; after a cancel, an error or a reload, it stays with the transcript.
+      if (!finished) event.transcript?.warnings.push(`Incomplete: transcribed up to ${clock(event.progress.done)}.`);
       if (event.transcript) onTranscript(event.transcript);
       if (!finished) onProgress(event.progress ? describe(event.progress) : { status: "Loading the model" });
     },

@@ -65,6 +65,6 @@ function draw() {
     fill(1, colour, segments.filter((_, index) => index % 2 === parity));
   }
   // Where many words share a pixel, their colour adds up, so clusters of doubt stand out.
-  fill(2, scale > 2 ? "#f59e0b" : "#f59e0b55", words.filter(isDoubtful), devicePixelRatio);
+  fill(2, scale > 0.5 ? "#f59e0b" : "#f59e0b55", words.filter(isDoubtful), devicePixelRatio);
   fill(2, "#ef4444", segments.filter((segment) => segment.doubts.length), 2 * devicePixelRatio);
 }

@@ -13,16 +13,28 @@ export function mount(element, facts) {
   parts = partsOf(element);
   maxMegabytes = facts.max_upload_mb;
   parts.hint.textContent = `Any common format, up to ${maxMegabytes.toLocaleString("en")} MB`;
-  onFiles(parts.chooser, reporting(([chosen]) => (/\.json$/i.test(chosen.name) ? openSaved(chosen) : choose(chosen))));
+  onFiles(parts.chooser, reporting(take));
   parts.start.onclick = reporting(run);
-  parts.record.onclick = reporting(() => (recording ? stopRecording() : startRecording()));
-  holdPage(() => job || recording || (file && file === unusedRecording));
+  parts.record.onclick = reporting(() => (recording ? stopRecording() : mayReplace() && startRecording()));
+  holdPage(() => job || recording || unusedRecording);
+}
+
+async function take([chosen]) {
+  if (/\.json$/i.test(chosen.name)) await openSaved(chosen);
+  else if (mayReplace()) choose(chosen);
+}
+
+function mayReplace() {
+  if (unusedRecording && !confirm("Your recording has not been transcribed. Replace it?")) return false;
+  unusedRecording = null;
+  return true;
 }
 
 function choose(chosen) {
   file = chosen;
+  const size = file.size < 1e6 ? `${Math.ceil(file.size / 1e3)} kB` : `${(file.size / 1e6).toFixed(1)} MB`;
   parts.name.textContent = file.name;
-  parts.hint.textContent = `${(file.size / 1e6).toFixed(file.size < 1e6 ? 2 : 1)} MB · drop or choose another to replace it`;
+  parts.hint.textContent = `${size} · drop or choose another to replace it`;
   parts.zone.classList.add("filled");
   updateButtons();
   parts.start.focus();
@@ -70,7 +82,6 @@ async function run() {
     await transcribe(media, options, { maxMegabytes, signal: job.signal, onProgress: showProgress, onTranscript });
     if (!work.segments.length) notify("No speech was found in this recording.");
   } catch (error) {
-    work?.warn(`Incomplete: transcription stopped at ${clock(work.segments.at(-1)?.end ?? 0)}.`);
     if (job.signal.aborted) notify(work ? "Cancelled. What was ready is kept under Review." : "Cancelled.");
     else notify(`Could not transcribe \u2068${media.name}\u2069: ${error.message}`, "error");
   } finally {

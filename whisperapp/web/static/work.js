@@ -51,10 +51,6 @@ export class Work extends EventTarget {
     this.#changed();
   }
 
-  warn(warning) {
-    this.extend({ ...this.transcript, segments: [], warnings: [...this.transcript.warnings, warning] });
-  }
-
   attach(media, isStored = false) {
     this.media = media;
     if (isStored) this.#savedMedia = media;
