@@ -80,6 +80,7 @@ def test_a_season_is_written_in_every_format_despite_bad_files(capsys):
         ("talk.ogg --device abacus", 1, "abacus"),
         ("talk.ogg --track 3", 1, "no audio track 3"),
         ("talk.ogg --hotwords-file gone.txt", 1, "cannot read gone.txt"),
+        ("talk.ogg --hotwords saved.json", 2, "give it to --hotwords-file"),
         ("talk.ogg --workers 2", 2, "needs --ray"),
         ("talk.ogg empty.wav -o -", 2, "takes one input"),
         ("saved.json --language fr", 2, "language needs a recording"),

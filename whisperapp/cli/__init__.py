@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from ..errors import OptionError, WhisperAppError
 from .console import say
-from .flags import parse
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
@@ -28,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _status(arguments: Sequence[str]) -> int:
     try:
+        from .flags import parse  # Imports come late, so that Ctrl-C during them is clean and --help is quick.
+
         command, inputs, given = parse(arguments)
         from . import commands
 

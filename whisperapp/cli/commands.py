@@ -1,5 +1,6 @@
 """The commands. Each checks all that it can before it loads a model, and returns whether everything worked."""
 
+import os
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -46,6 +47,8 @@ class Request:
             given.setdefault("output_dir", "-")
         outputs, files, options = _checked(Outputs, given), _checked(Files, given), _picked(Options, given)
         for name, path in {"hotwords": files.hotwords_file, "banned_words": files.banned_words_file}.items():
+            if listed := [each for each in options.get(name, ()) if "." in each and os.path.isfile(each)]:
+                raise OptionError(f"{listed[0]} is a file: give it to --{name.replace('_', '-')}-file")
             if path:
                 options[name] = [*options.get(name, ()), *read_phrases(path, files.encoding)]
         if outputs.has_cues:
