@@ -162,6 +162,11 @@ def test_unusable_options_are_refused_at_once(tiny_en, options):
         tiny_en.live(**options)
 
 
+def test_options_may_be_given_as_none(tiny):
+    live = tiny.live(prefix=None, initial_prompt=None, language=None, temperature=None)
+    assert wer(TEXTS["thanks"], text_of(run(live, speech("thanks"), block=9))) == 0
+
+
 def test_a_finished_stream_takes_no_more(tiny):
     live = tiny.live()
     assert live.finish().settled == live.finish().settled == []

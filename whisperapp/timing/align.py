@@ -54,8 +54,9 @@ def lay_over(heard: Transcript, script: str | list[Segment]) -> Transcript:
     for index, segment in enumerate(segments):
         segment.id = index
         segment.language = languages[max(bisect(starts, segment.end - 0.01) - 1, 0)] if starts else heard.language
-        for each in (segment, *segment.words):
-            each.start, each.end = round(each.start, 3), round(each.end, 3)
+        segment.start, segment.end = round(segment.start, 3), round(segment.end, 3)
+        for word in segment.words:
+            word.start, word.end = round(word.start, 3), round(word.end, 3)
     warnings = [] if any(timed) else ["none of the text was heard; is it this recording's, in the spoken language?"]
     return replace(heard, segments=segments, unaligned=unaligned, warnings=heard.warnings + warnings)
 

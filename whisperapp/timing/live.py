@@ -5,7 +5,7 @@ settles when two passes in a row agree on it, or when it has waited long enough.
 """
 
 import time
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import groupby
 from threading import Lock
@@ -42,8 +42,6 @@ SURE_LANGUAGE = 5.0  # Of speech in one language, before it is kept.
 PROMPT_WORDS = 24
 MOST_CONTEXT_TOKENS = 96  # Some scripts take several to a letter, and a window has room for about 220.
 FOR_FILES = ("start", "end", "track", "split_channels", "prefix", "max_new_tokens", "min_new_tokens", "forced_tokens")
-# A buffer that ends inside a word scores badly, and the next pass mends that for less than a retry would cost.
-NO_RETRIES = {"temperature": 0.0, "logprob_threshold": None}
 
 
 @dataclass(frozen=True)
@@ -68,14 +66,14 @@ class Live:
         self._transcriber, self._rate = transcriber, parsed.sample_rate or RATE
         self._is_translating, self._has_one_language = parsed.task == "translate", not parsed.multilingual
         self._is_language_kept = len(parsed.language) == 1
-        self._options = NO_RETRIES | options | {"word_timestamps": True, "sample_rate": None}
+        self._options: dict[str, Any] = {"temperature": 0, **options, "word_timestamps": True, "sample_rate": None}
         transcriber.transcribe(np.zeros(RATE // 10, np.float32), **self._options)  # Does the model take the options?
         self._intake, self._lock, self._is_open = Intake(), Lock(), True
         self._samples, self._offset = np.zeros(0, np.float32), 0  # The buffer, and the samples that came before it.
         self._context: list[Word] = []  # The settled words in the buffer.
         self._earlier: list[Word] = []  # The last few before those.
         self._pending: list[_Heard] = []
-        self._votes: Counter[str | None] = Counter()
+        self._votes: defaultdict[str | None, float] = defaultdict(float)
         self._due, self._settled_until, self._count = INTERVAL, 0.0, 0
 
     def feed(self, samples: np.ndarray | torch.Tensor, sample_rate: int | None = None) -> Captions:
@@ -113,7 +111,10 @@ class Live:
 
     def _pass(self, is_last: bool) -> list[Segment]:
         began, prefix = time.perf_counter(), _text(self._context).strip()
-        options = self._options | {"prefix": prefix or None, "initial_prompt": self._prompt()}
+        # A buffer that ends inside a word scores badly, and the next pass mends that for less than a retry would cost.
+        # Without a prefix, a bad score is needed to tell a noise from speech.
+        lenient: dict[str, Any] = {"logprob_threshold": None} if prefix else {}
+        options = self._options | lenient | {"prefix": prefix or None, "initial_prompt": self._prompt()}
         transcript = self._transcriber.transcribe(self._samples, **options)
         heard = self._new_words(transcript, prefix)
         count = len(heard) if is_last else self._ready(heard)
@@ -185,8 +186,8 @@ class Live:
     def _vote(self, transcript: Transcript, settled: list[Segment]) -> None:
         if self._has_one_language and settled and transcript.language_probability:
             seconds = sum(segment.end - segment.start for segment in settled)
-            self._votes[transcript.language] += seconds * transcript.language_probability  # type: ignore[assignment]
-            if self._votes[transcript.language] >= max(SURE_LANGUAGE, 0.8 * self._votes.total()):
+            self._votes[transcript.language] += seconds * transcript.language_probability
+            if self._votes[transcript.language] >= max(SURE_LANGUAGE, 0.8 * sum(self._votes.values())):
                 self._options["language"], self._is_language_kept = transcript.language, True
 
     def _trim(self) -> None:

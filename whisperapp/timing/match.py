@@ -143,7 +143,7 @@ def _trace(moves: np.ndarray, is_inside: bool, a_jumps: np.ndarray, b_jumps: np.
     i, j = last, until = len(a_jumps) - 1, len(b_jumps) - 1
     found, count = np.empty((i + j, 4), np.int64), 0
     while i or j:
-        move = np.int64(moves[i, j]) >> (0 if is_inside else 2) & 3
+        move = int(moves[i, j] // (1 if is_inside else 4) % 4)
         i, j = i - (move & 1), j - (move >> 1)
         if not move:
             is_inside, last, until = not is_inside, i, j

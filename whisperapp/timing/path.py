@@ -1,8 +1,10 @@
 """Walk through a window frame by frame, giving each to the token that attends to it or to a pause."""
 
+from functools import reduce
+
 import numpy as np
+import torch
 from numba import njit
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..models.vad import FRAME
 
@@ -19,11 +21,11 @@ BANDS = [2, 12, 30, 70]  # Lower edges in 50 Hz bins, so that hum hides no "s", 
 def pause_scores(samples: np.ndarray, voice: np.ndarray | None, frames: int) -> np.ndarray:
     """How well each frame does as a pause, by its level against its surroundings and by the voice detector."""
     framed = np.pad(samples[: frames * STEP], (0, max(0, frames * STEP - len(samples)))).reshape(frames, STEP)
-    power = np.abs(np.fft.rfft(framed * np.hanning(STEP).astype(np.float32))) ** 2
-    level = 10 * np.log10(np.add.reduceat(power, BANDS, axis=1).T + 1e-10)
-    noise = _around(_around(level, 1).mean(-1), 75).min(-1)
-    peak = _around(level.max(0, keepdims=True), 25).max(-1)
-    audible = np.minimum(level - noise - ABOVE_NOISE, level - peak + BELOW_PEAK).max(0)
+    spectra = torch.fft.rfft(torch.from_numpy(framed) * torch.hann_window(STEP, False, device="cpu")).numpy()
+    level = 10 * np.log10(np.add.reduceat(spectra.real**2 + spectra.imag**2, BANDS, axis=1) + 1e-10)
+    noise = _around(np.minimum, _around(np.add, level, 1) / 3, 75)
+    peak = _around(np.maximum, level.max(1, keepdims=True), 25)
+    audible = np.minimum(level - noise - ABOVE_NOISE, level - peak + BELOW_PEAK).max(1)
     scores = PAUSE_SCORE - np.clip(audible / 2, -2, 1)
     if voice is not None and len(voice):
         scores += 1 - np.interp((np.arange(frames) + 0.5) * STEP / FRAME - 0.5, np.arange(len(voice)), voice)
@@ -37,8 +39,10 @@ def token_frames(attention: np.ndarray, pauses: np.ndarray, opens_word: np.ndarr
     return _best_path(scores.T.repeat(split, axis=0), pauses.repeat(split), opens_word) / split  # type: ignore[no-any-return]
 
 
-def _around(values: np.ndarray, reach: int) -> np.ndarray:
-    return sliding_window_view(np.pad(values, ((0, 0), (reach, reach)), "edge"), 2 * reach + 1, axis=1)
+def _around(combine: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
+    """Each of values [frames, bands] combined with those within `reach` frames of it."""
+    padded = np.pad(values, ((reach, reach), (0, 0)), "edge")
+    return reduce(combine, (padded[shift : shift + len(values)] for shift in range(2 * reach + 1)))
 
 
 @njit(cache=True, nogil=True)

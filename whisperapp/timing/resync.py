@@ -26,7 +26,7 @@ def resync(cues: list[Segment], words: list[list[str]], found: list[list[Word]],
             timed = carry(words[index], found[index], since, min(until, duration), UNHEARD)
             start, end = timed[0].start, (since := timed[-1].end)
         else:
-            start, end = _fitted(*expected[index], synced[-1].start if synced else 0.0, since, until)
+            start, end = _fitted(expected[index], synced[-1].start if synced else 0.0, since, until)
             timed = spread(words[index], start, end, UNHEARD)
         synced.append(replace(cue, start=start, end=end, words=timed, doubts=[] if found[index] else [NOT_HEARD]))
     return synced
@@ -44,9 +44,9 @@ def _moved(times: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return np.stack([starts, starts + pace * (times[:, 1] - times[:, 0])], axis=1)
 
 
-def _fitted(start: float, end: float, earliest: float, since: float, until: float) -> tuple[float, float]:
+def _fitted(span: list[float], earliest: float, since: float, until: float) -> tuple[float, float]:
     """A span that starts no sooner than the cue before it and, where there is room, lies between the heard ones."""
-    length = end - start
+    start, length = span[0], span[1] - span[0]
     if until - since < LEAST_ROOM:
         start = min(max(start, earliest), until)
         return start, start + length

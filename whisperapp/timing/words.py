@@ -61,7 +61,7 @@ class WordTimer:
     @torch.inference_mode()
     def __call__(self, cache: Cache, utterances: list[Utterance], frames: int) -> list[list[list[Word]]]:
         """The words of each segment of each window in `cache`, timed from its start. Histories are overwritten."""
-        timed = []
+        timed: list[list[list[Word]]] = []
         for first in range(0, len(utterances), GROUP):
             group = utterances[first : first + GROUP]
             timed += map(self._words, group, self._attention(cache[first : first + len(group)], group))
