@@ -15,7 +15,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from .characters import TRAILING, WAITING, Reader, as_text, fold, in_word, may_continue_word, symbols
+from .characters import TRAILING, WAITING, Reader, as_text, fold, in_word, is_whole, may_continue_word, symbols
 from .history import History
 from .suffixes import Suffix, SuffixTable
 from .vocabulary import BANNED, Vocabulary, ban_where
@@ -72,8 +72,10 @@ class BannedWords:
         waiting = (read[:, 0] // -2).clamp_(min=0)
         settled = read.gather(1, self._unfinished_places + index.waiting_sizes[waiting, None])
         must_go_on = self._unfinished.find(settled[:, :-1], settled[:, 1:] & _MID_WORD).any(1)
-        logits.index_add_(1, index.trailing, index.not_letters_after[waiting * must_go_on])
-        masks = contexts[:, 0].add((1 + waiting.sign()) * must_go_on, alpha=len(_CONTEXTS))
+        # Stray bytes vanish from the text and could hide inside a word, so only whole characters may be written.
+        stray = ban_where(is_whole(read[:, :1]))
+        logits.index_add_(1, index.trailing, index.not_letters_after[waiting * must_go_on] + stray)
+        masks = contexts[:, 0].add(torch.where(waiting > 0, 2, must_go_on), alpha=len(_CONTEXTS))
         return logits.add_(self._masks.index_select(0, masks))
 
     def _after_a_beginning(self, phrase: str) -> Iterator[tuple[Suffix, int]]:

@@ -37,9 +37,13 @@ def fold(text: str) -> str:
     return text.lower() if text.isascii() else "".join(map(_fold, text))
 
 
+def is_unspaced(character: str) -> bool:
+    return bool(_UNSPACED.match(character))
+
+
 def in_word(character: str) -> bool:
     """Whether it is a letter, mark or digit of a script that puts spaces between words."""
-    return unicodedata.category(character)[0] in "LMN" and not _UNSPACED.match(character)
+    return unicodedata.category(character)[0] in "LMN" and not is_unspaced(character)
 
 
 def may_continue_word(data: bytes) -> bool:
@@ -55,6 +59,11 @@ def symbols(data: bytes) -> tuple[int, ...]:
     for byte in data:
         read.append(table[max(-read[-1] // 2, 0)][byte])
     return (*(max(symbol, 0) for symbol in read[1:-1]), read[-1])
+
+
+def is_whole(symbol: Tensor) -> Tensor:
+    """False while bytes are waiting, and for those of a four-byte character, which are read as surrogates."""
+    return (symbol > 0) & (symbol >> 9 != 0xDC)
 
 
 class Reader:

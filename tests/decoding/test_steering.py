@@ -82,6 +82,15 @@ def test_a_hotword_can_be_written_though_its_symbols_are_usually_suppressed():
     assert choices([ZERO], hotwords="TCP/IP") - choices([ZERO]) == set(load()[0].encode("/"))
 
 
+@pytest.mark.parametrize(
+    ("hotword", "written"), [("zyntrax", " Zyntrax"), ("Zyntrax", " anti-Zyntrax"), ("王小明", "我是王小明")]
+)
+def test_a_hotword_is_carried_on_however_running_text_writes_it(hotword, written):
+    *begun, last = load()[0].encode(written)
+    scores = chain(hotwords=hotword, without_timestamps=True)(torch.zeros(1, SIZE), history(begun))
+    assert scores.argmax() == last
+
+
 def test_allowed_tokens_leave_the_end_and_the_timestamps_open():
     assert choices([ZERO, 300], allowed_tokens=[300, 301]) == {300, 301, END, *range(ZERO + 1, SIZE)}
 

@@ -91,7 +91,7 @@ def test_a_banned_phrase_cannot_be_written_in_any_case_or_split(phrase, texts):
 @pytest.mark.parametrize(
     ("phrase", "texts"),
     [
-        ("cat", [" cats", " Catalogue", " bobcat", " ca t", " écat", " catя"]),
+        ("cat", [" cats", " Catalogue", " bobcat", " ca t", " ca😀t", " écat", " catя"]),
         ("new york", [" new yorker", " renew york", " new", " york"]),
         ("кот", [" котёнок", " скот", " КОТЫ"]),
         ("कम", [" कमल", " कमा", " रकम"]),
@@ -109,7 +109,9 @@ def test_a_timestamp_neither_ends_a_banned_word_nor_hides_a_phrase():
     assert first_refusal(rule("a cat"), [*b" a", STAMP, STAMP, *b" cat."]) == 8
 
 
-def test_a_token_without_bytes_cannot_hide_a_word():
+def test_stray_bytes_and_tokens_without_any_cannot_hide_a_word():
+    assert first_refusal(rule("cat"), list(b" ca\x80t.")) == 3
+    assert first_refusal(rule("cat"), list(b" ca\xd0t.")) == 4
     assert first_refusal(rule("cat"), [*b" ca", SPELLINGS.index(b""), *b"t."]) == 3
 
 

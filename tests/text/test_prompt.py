@@ -39,7 +39,8 @@ def test_long_texts_keep_their_ends_and_share_the_room(tokenizer):
 
 def test_a_prompt_is_not_cut_inside_a_character(tokenizer):
     for extra in range(3):
-        assert "\ufffd" not in shown(tokenizer, initial_prompt="齉" * 300 + " a" * extra)
+        _, *tokens = Prompter(Options(initial_prompt="齉" * 300 + " a" * extra), tokenizer, SIZE).before()
+        assert b"".join(map(tokenizer.token_bytes, tokens)).startswith("齉".encode())
 
 
 def test_everything_always_fits_the_context(tokenizer):

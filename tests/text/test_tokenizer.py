@@ -45,6 +45,10 @@ def test_a_padded_batch_decodes_to_its_texts(tokenizer, special_tokens):
     assert tokenizer.decode_batch(each.ids for each in batch) == TEXTS
 
 
+def test_a_stray_part_of_a_character_is_left_out(tokenizer):
+    assert tokenizer.decode([*tokenizer.encode(" a"), tokenizer.encode("齉")[0], *tokenizer.encode(" b")]) == " a b"
+
+
 def test_special_tokens_are_spelt_out_on_request(tokenizer):
     (encoding,) = tokenizer.encode_batch([" Oui"], special_tokens=True, language="fr", task="translate")
     assert tokenizer.decode([*encoding.ids, tokenizer.first_timestamp + 51], special_tokens=True) == (

@@ -1,6 +1,7 @@
 """From a request's options to its chain of logits processors."""
 
-from collections.abc import Callable, Iterator
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from threading import Lock
 from typing import Any
@@ -13,10 +14,12 @@ from ..models.checkpoint import Checkpoint
 from ..options import Options
 from ..processors import Chain, History, Processor, Vocabulary
 from ..processors.banned_words import BannedWords, word_continuations
+from ..processors.characters import is_unspaced
+from ..processors.hotwords import Hotwords
 from ..processors.masks import ForcedTokens, Mask, MinimumLength
 from ..processors.repetition import NoRepeatedNgrams, RepeatPenalties
 from ..processors.sampling import Sampler
-from ..processors.sequences import Hotwords, SuppressedSequences
+from ..processors.sequences import SuppressedSequences
 from ..processors.timestamps import TimestampRules
 from ..text.prompt import token_limit
 from ..text.tokenizer import TIMESTAMPS, Tokenizer
@@ -25,7 +28,6 @@ __all__ = ["build_chain", "token_limit"]
 
 MAX_PHRASE = 100
 MAX_BIAS = 1e9
-HOTWORD_OPENING, HOTWORD_ONWARD = 2.0, 5.0
 
 _STEERING = """
     allowed_tokens banned_words begin_suppress_tokens first_allowed_tokens forced_tokens hotword_boost hotwords
@@ -55,14 +57,14 @@ def _chain(options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, devic
     _check_ids(options, tokenizer)
     _check_ranges(options, limit)
     vocabulary = Vocabulary(tokenizer.end_of_text, tokenizer.first_timestamp, tokenizer.size, device)
-    hotwords = [tokenizer.encode(form) for phrase in options.hotwords for form in _written_forms(phrase)]
+    hotwords, attached = ([*map(tokenizer.encode, forms)] for forms in _written_forms(options.hotwords))
     # A hotword such as "TCP/IP" must be possible to write.
-    usual = _usually_suppressed(tokenizer, checkpoint).difference(*hotwords)
+    usual = _usually_suppressed(tokenizer, checkpoint).difference(*hotwords, *attached)
     banned = _always_banned(options, vocabulary, usual)
     always = vocabulary.ban(banned) + vocabulary.bias(dict(options.token_bias))
     return Chain(
         vocabulary,
-        nudges=list(_nudges(options, vocabulary, hotwords)),
+        nudges=list(_nudges(options, vocabulary, hotwords, attached)),
         own=options.processors,
         bans=[
             Mask(always, _opening_masks(options, vocabulary, tokenizer)),
@@ -74,12 +76,13 @@ def _chain(options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, devic
     )
 
 
-def _nudges(options: Options, vocabulary: Vocabulary, hotwords: list[list[int]]) -> Iterator[Processor]:
+def _nudges(
+    options: Options, vocabulary: Vocabulary, hotwords: list[list[int]], attached: list[list[int]]
+) -> Iterator[Processor]:
     if options.repetition_penalty != 1 or options.presence_penalty:
         yield RepeatPenalties(vocabulary, options.repetition_penalty, options.presence_penalty)
     if hotwords:
-        boost = options.hotword_boost
-        yield Hotwords(vocabulary, hotwords, HOTWORD_OPENING * boost, HOTWORD_ONWARD * boost)
+        yield Hotwords(vocabulary, hotwords, attached, options.hotword_boost)
 
 
 def _moving_bans(
@@ -137,10 +140,12 @@ def _usually_suppressed(tokenizer: Tokenizer, checkpoint: Checkpoint) -> set[int
     return {ids[0] for ids in marks if len(ids) == 1} | {tokenizer.encode(text)[0] for text in openers}
 
 
-def _written_forms(phrase: str) -> set[str]:
-    """A hotword as it stands in running text, and at the start of a sentence."""
-    phrase = " ".join(phrase.split())
-    return {" " + phrase, " " + phrase[0].upper() + phrase[1:]} if phrase else set()
+def _written_forms(hotwords: Iterable[str]) -> tuple[set[str], set[str]]:
+    """Hotwords as they begin a word or a sentence; and names as they follow a quote, a hyphen or Chinese text."""
+    phrases = {" ".join(unicodedata.normalize("NFC", phrase).split()) for phrase in hotwords} - {""}
+    usual = {" " + first + phrase[1:] for phrase in phrases for first in (phrase[0], phrase[0].upper())}
+    usual.update(phrase for phrase in phrases if is_unspaced(phrase[0]))
+    return usual, {phrase for phrase in phrases if phrase[0].isupper()}
 
 
 def _check_ids(options: Options, tokenizer: Tokenizer) -> None:

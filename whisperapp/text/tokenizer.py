@@ -110,7 +110,8 @@ class Tokenizer:
     def decode(self, ids: Iterable[int], special_tokens: bool = False) -> str:
         """The text of `ids`. Control tokens and timestamps are left out, or with `special_tokens` spelt out."""
         kept = (token for token in map(int, ids) if special_tokens or token < self.end_of_text)
-        return b"".join(map(self.token_bytes, kept)).decode(errors="replace")
+        # The model sometimes writes part of a character and moves on.
+        return b"".join(map(self.token_bytes, kept)).decode(errors="ignore")
 
     def decode_batch(self, batch: Iterable[Iterable[int]], special_tokens: bool = False) -> list[str]:
         return [self.decode(ids, special_tokens) for ids in batch]

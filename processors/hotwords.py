@@ -1,0 +1,48 @@
+"""Boosts for names and terms, along a prefix tree over their tokens."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from torch import Tensor
+
+from .history import History
+from .suffixes import Suffix, SuffixTable
+from .vocabulary import Vocabulary
+
+OPENING = 4.0  # The most that a phrase's first token gets.
+ONWARD = 6.0  # What each later token gets.
+
+
+class Hotwords:
+    """Boosts the first token of each of `phrases`, and more, each token that carries on one that the text has begun.
+
+    `unprompted` ones are only carried on. `strength` scales every boost.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        phrases: Collection[Sequence[int]],
+        unprompted: Collection[Sequence[int]] = (),
+        strength: float = 1.0,
+    ) -> None:
+        entries: dict[Suffix, dict[int, float]] = defaultdict(dict)
+        for phrase in (*phrases, *unprompted):
+            for length in range(1, len(phrase)):
+                entries[tuple(phrase[:length]), 0][phrase[length]] = strength * ONWARD
+        self._vocabulary, self._table = vocabulary, SuffixTable(vocabulary, entries)
+        self._openings = vocabulary.bias({first: strength * _opening(first, len(phrases)) for first, *_ in phrases})
+
+    def __call__(self, logits: Tensor, history: History) -> Tensor:
+        tokens, amounts = self._table.look_up(history.text(self._vocabulary, self._table.depth))
+        return logits.scatter_add_(1, tokens, amounts).add_(self._openings)
+
+
+def _opening(token: int, phrases: int) -> float:
+    """A first token competes with every other word, so it gets more the rarer it is and the shorter the list.
+
+    A BPE vocabulary lists its tokens from common to rare. Boosting one like " w" or " in" would spoil ordinary words.
+    """
+    common = 30 * math.sqrt(100 + phrases)
+    return min(math.log(max(token / common, 1)), OPENING)
