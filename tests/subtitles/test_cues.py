@@ -65,6 +65,11 @@ def test_cues_follow_sentences_and_lines_follow_clauses():
     ]
 
 
+def test_a_subject_pronoun_stays_with_its_verb():
+    lines = lines_of(transcript_of(said(" because it was the only warm place in town.")))
+    assert lines[0].startswith("because it was")
+
+
 def test_a_title_stays_with_its_name():
     lines = lines_of(transcript_of(said(" Yesterday they finally asked Dr. Okonkwo J. Smith many questions.")))
     assert any("Dr. Okonkwo" in line for line in lines)

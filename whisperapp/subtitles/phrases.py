@@ -164,6 +164,7 @@ def _grammar_cost(before: str, after: str, small: FunctionWords, language: str |
     if last in small.conjunctions:
         return LINKING
     leans = last in small.leaning or last.endswith(_CONTRACTIONS)
+    leans |= last in ("it", "you") and not (first in small.prepositions or first in small.articles)  # As subjects.
     if first in small.conjunctions:
         return ANYWHERE - 1 if leans else CONJUNCTION
     if leans or first in small.trailing or is_name or before[-1].isdigit():
