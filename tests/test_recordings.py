@@ -73,10 +73,10 @@ def test_a_shortlist_limits_detection(tiny):
 def test_with_multilingual_each_segment_has_its_language_and_none_is_translated(tiny):
     audio = np.concatenate([speech("french"), silence(0.6), speech("german"), silence(0.6), speech("short")])
     segments = tiny.transcribe(audio, multilingual=True).segments
-    texts = {code: "".join(each.text for each in segments if each.language == code) for code in ("fr", "de", "en")}
+    texts = {code: "".join(each.text for each in segments if each.language == code) for code in ("fr", "de")}
     assert "Bonjour" in texts["fr"]
     assert "Leben" in texts["de"]
-    assert wer(TEXTS["short"], texts["en"]) == 0
+    assert (segments[-1].language, wer(TEXTS["short"], segments[-1].text)) == ("en", 0)
 
 
 @pytest.mark.parametrize("level", [-40, -55])

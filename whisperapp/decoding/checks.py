@@ -1,19 +1,16 @@
-"""Does a draft fit its window? These checks weigh the voice detector, the signal's level and the model's own scores."""
+"""The checks that send a window back for another attempt."""
 
 import re
 from difflib import SequenceMatcher
 from statistics import fmean
 
-from ..windows.window import SILENT, Window, frames
-from .attempt import Impression
-from .draft import Draft, Line
+from ..windows.window import Window
+from .draft import Draft
 from .request import Request
 
 LOOP, REPETITIVE, LOW_SCORE, CUT_SHORT, SKIPPED = "loop", "repetitive", "low score", "cut short", "speech left out"
 
-KNOWN = 0.75  # The probability of one language from which a sound counts as being in it.
 SKIP = 1.5  # Seconds of detected speech without text that count as left out; timestamps stray by less.
-SURE = -0.7  # The mean log probability that text needs where the detector hears no speech.
 
 
 def doubts(draft: Draft, window: Window, request: Request) -> list[str]:
@@ -43,37 +40,6 @@ def skipped_at(draft: Draft, window: Window) -> float | None:
             return (line.start + line.end) / 2
         covered = line.end
     return covered if window.speech_seconds(covered) > SKIP else None
-
-
-def is_worth_decoding(window: Window, impression: Impression, request: Request) -> bool:
-    """Where the detector hears nothing, the model has to think that there is speech."""
-    threshold = request.options.no_speech_threshold
-    if window.voice is None:
-        return not request.is_guarded or bool(window.level.max() > SILENT)
-    return threshold is None or window.speech.any() or impression.no_speech <= threshold
-
-
-def is_invented(draft: Draft, window: Window, impression: Impression, request: Request) -> bool:
-    """Whether a draft answers a window without speech. The less the detector hears, the more the model must show."""
-    threshold = request.options.no_speech_threshold
-    if threshold is None or not request.is_guarded or draft.attempt.prefix:
-        return False
-    hears_none, is_sure = impression.no_speech > threshold, not draft.doubts and draft.best.mean_logprob > SURE
-    # Turbo's no-speech probability is always near zero, but like the others it knows no language for a noise.
-    has_language = impression.languages.max() > KNOWN if len(impression.languages) else impression.no_speech < 1 - KNOWN
-    if window.is_plainly_speech or window.voice is None:
-        return hears_none and LOW_SCORE in draft.doubts and not has_language
-    if window.speech.any():
-        return hears_none or not has_language
-    return not (has_language and is_sure)
-
-
-def is_heard(line: Line, window: Window) -> bool:
-    """A line must lie on detected speech, or else on some sound that the model is sure of."""
-    if window.speech_seconds(line.start - 0.3, line.end) > 0.1:
-        return True
-    sound = window.level[frames(line.start) : frames(line.end) + 1]
-    return bool((sound > SILENT).sum() > frames(0.2)) and fmean(line.logprobs) > SURE
 
 
 def echo(text: str, prompt: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from ..timing.words import Utterance
 from ..transcript import Hypothesis, Segment, Word
 from ..windows.window import Window, frames
-from . import checks
+from . import checks, evidence
 from .attempt import Attempt, Impression
 from .draft import TIMESTAMP_STEP, Draft, Line, fit
 from .request import Request
@@ -44,12 +44,12 @@ class Reading:
 
     def steps(self) -> Steps:
         window, request = self.window, self.request
-        if not checks.is_worth_decoding(window, self.impression, request):
+        if not evidence.is_worth_decoding(window, self.impression, request):
             return Outcome([])
         if self._may_switch_language and (parts := self._parts(near=window.duration / 2)):
             return Outcome([], parts)
         draft = yield from self._first_draft()
-        if checks.is_invented(draft, window, self.impression, request):
+        if evidence.is_invented(draft, window, self.impression, request):
             return Outcome([])
         if draft.doubts and request.is_guarded:
             if instead := self._other_windows(draft):
@@ -140,7 +140,7 @@ class Reading:
         window, options = self.window, self.request.options
         lines, forced = draft.lines, bool(draft.attempt.prefix)
         if self.request.is_guarded:
-            lines = [line for line in lines if (forced and line is lines[0]) or checks.is_heard(line, window)]
+            lines = [line for line in lines if (forced and line is lines[0]) or evidence.is_heard(line, window)]
         fit(lines, window)
         words: list[list[Word]] = [[] for _ in lines]
         if options.word_timestamps and lines:
@@ -150,13 +150,13 @@ class Reading:
         segments = [self._segment(draft, line, timed) for line, timed in zip(lines, words, strict=True)]
         if segments:
             segments[0].alternatives = self._alternatives(draft)
+        _put_on_clock([*segments, *(word for timed in words for word in timed)], window.start)
         return segments
 
     def _segment(self, draft: Draft, line: Line, words: list[Word]) -> Segment:
-        words = [replace(word, start=self._clock(word.start), end=self._clock(word.end)) for word in words]
         return Segment(
-            start=words[0].start if words else self._clock(line.start),
-            end=words[-1].end if words else self._clock(line.end),
+            start=words[0].start if words else line.start,
+            end=words[-1].end if words else line.end,
             text=self.request.tokenizer.decode(line.text_tokens),
             language=self.language,
             speaker=self.window.speaker,
@@ -175,9 +175,12 @@ class Reading:
         scored = [(prefix + each.tokens, each.rank(options.length_penalty)) for each in draft.ranked[: options.n_best]]
         return [Hypothesis(self.request.tokenizer.decode(tokens), tokens, score) for tokens, score in scored]
 
-    def _clock(self, time: float) -> float:
-        """Whole milliseconds on the recording's clock, rounded down so as never to pass its end."""
-        return math.floor((self.window.start + time) * 1000 + 1e-6) / 1000
+
+def _put_on_clock(timed: list[Segment | Word], offset: float) -> None:
+    """Whole milliseconds, unless that would leave something no length; rounded down, so as never to pass the end."""
+    ticks = 1000 if all(each.end - each.start > 0.0011 for each in timed) else 1_000_000
+    for each in timed:
+        each.start, each.end = (math.floor((offset + time) * ticks + 1e-3) / ticks for time in (each.start, each.end))
 
 
 def _merit(draft: Draft) -> tuple[bool, int, float]:

@@ -41,13 +41,6 @@ class Window:
         runs = np.cumsum(self.voice <= VOICED)
         return (self.voice > VOICED) & np.isin(runs, runs[self.voice > LIKELY])
 
-    @property
-    def is_plainly_speech(self) -> bool:
-        """The detector hears a second of it, or is certain of most of one word. On a cry it only flickers."""
-        certain = 0 if self.voice is None else int((self.voice > CERTAIN).sum())
-        heard = int(self.speech.sum())
-        return heard >= frames(1) or certain >= max(frames(0.25), 0.7 * heard)
-
     def speech_seconds(self, start: float = 0.0, end: float = 30.0) -> float:
         return int(self.speech[frames(max(start, 0)) : frames(end) + 1].sum()) * FRAME_SECONDS
 
