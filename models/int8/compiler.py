@@ -27,7 +27,7 @@ Vector = Any
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _VERSION = f"{ISA.name}_{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
 
-inline: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
+inline: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(  # type: ignore[call-overload]
     error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 
@@ -44,7 +44,7 @@ class Kernel:
         hints = [parameter.annotation for parameter in signature(self._function).parameters.values()]
         prototype = types.void(*(types.int64 if hint is int else get_args(hint)[1] for hint in hints))
         try:
-            self._code = numba.cfunc(prototype, error_model="numpy", cache=True)(self._function)
+            self._code: Any = numba.cfunc(prototype, error_model="numpy", cache=True)(self._function)
         except Exception:  # The cache is damaged, or there is nowhere to write it. Any other error comes again.
             self._code = numba.cfunc(prototype, error_model="numpy")(self._function)
         return int(self._code.address)

@@ -16,6 +16,7 @@ from .vectors import LANES, exp2, given, largest, load, maximum, scratch, splat,
 def attend_history(qkv: Tensor, history: Tensor, cursor: Cursor) -> Tensor:
     (n, g, t, _), (windows, rows, context, pair) = qkv.shape, history.shape
     fits = n == windows and g <= rows and cursor.span <= context and cursor.positions.shape == (n, t)
+    fits &= cursor.ancestry is None or cursor.ancestry.shape[:2] == (n, g)
     if not fits or 2 * qkv.shape[3] != 3 * pair or history.dtype != torch.float16:
         raise ValueError("these tokens do not fit the history")
     qkv, positions, out = (

@@ -115,7 +115,7 @@ class Team:
 
     def __init__(self) -> None:
         self.cores = 1
-        self._board = untouched_zeros(_ARGUMENTS + _MOST_ARGUMENTS, dtype=torch.int64).numpy()
+        self._board: Any = untouched_zeros(_ARGUMENTS + _MOST_ARGUMENTS, dtype=torch.int64).numpy()
         self._address = self._board.ctypes.data
         self._alarms: list[SimpleQueue[bool]] = []
         self._asleep: set[int] = set()

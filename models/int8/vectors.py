@@ -15,7 +15,8 @@ LANES = ISA.lanes
 LINE = 16  # Floats in a cache line.
 BYTE, WORD, LONG, FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
 FLOATS, WORDS, HALVES = (ir.VectorType(kind, LANES) for kind in (FLOAT, WORD, ir.HalfType()))
-Builder = Value = Any  # llvmlite's IRBuilder, and what its methods return.
+Builder = Any  # llvmlite's IRBuilder.
+Value = Any  # What its methods return.
 
 
 class VectorType(types.Type):
