@@ -118,7 +118,7 @@ class Checkpoint:
             paths = [self.require(shard) for shard in sorted(set(self._json(index)["weight_map"].values()))]
         else:
             raise CheckpointError(f"model {self.name!r} has no model.safetensors; pickled weights are never loaded")
-        files = {}
+        files: dict[str, Path] = {}
         for path in paths:
             try:
                 with safe_open(path, "pt") as file:

@@ -6,6 +6,7 @@ Shapes: n windows, g rows (beams or samples) per window, t tokens, f audio frame
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -109,6 +110,8 @@ class Operations:
         )
 
     def zeros(self, *shape: int) -> Tensor:
+        if self.device.type == "cpu":  # NumPy's zeros take no memory until written, so unused slots cost nothing.
+            return torch.from_numpy(np.zeros(shape, f"i{self.dtype.itemsize}")).view(self.dtype)
         return torch.zeros(shape, device=self.device, dtype=self.dtype)
 
 

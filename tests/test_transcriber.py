@@ -1,4 +1,6 @@
 import gc
+import multiprocessing
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, repeat
@@ -212,3 +214,16 @@ def test_the_callers_torch_settings_stay_as_found(precision):
         with Transcriber("tiny", precision=precision, threads=1) as transcriber:
             transcriber.transcribe(speech("short"), temperature=0.5)
         assert (settings(), later.submit(settings).result()) == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_an_error_instead_of_waiting_for_its_parents_workers(tiny):
+    def child():
+        with pytest.raises(ModelError, match="before a fork"):
+            tiny.transcribe(path_of("short"))
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0

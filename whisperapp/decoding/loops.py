@@ -11,9 +11,9 @@ def loop_start(text_tokens: np.ndarray) -> int | None:
     if len(text_tokens) < TOKENS:
         return None
     backwards = text_tokens[::-1]
-    for period in np.flatnonzero(backwards[1 : len(backwards) // TURNS + 1] == backwards[0]) + 1:
+    for period in (np.flatnonzero(backwards[1 : len(backwards) // TURNS + 1] == backwards[0]) + 1).tolist():
         differs = np.flatnonzero(backwards[period:] != backwards[:-period])
-        repeated = differs[0] if len(differs) else len(backwards) - period
+        repeated = int(differs[0]) if len(differs) else len(backwards) - period
         if repeated + period >= max(TOKENS, TURNS * period):
             return int(len(backwards) - repeated)
     return None

@@ -39,6 +39,8 @@ class Engine:
             worker.start()
 
     def call(self, options: Options) -> Call:
+        if not any(worker.is_alive() for worker in self._workers):
+            raise ModelError("this model was closed, or loaded before a fork: start processes with 'spawn'")
         return Call(Request.prepare(options, self.tokenizer, self.checkpoint, self.device))
 
     def start(self, call: Call, audio: AudioInput) -> Job:
