@@ -1,8 +1,9 @@
 """Words and phrases never to write, in any case and however they are split into tokens.
 
 Whether "cat" is the banned word or the start of "catalogue" shows only at the next token. So the letters may be
-written, and then the word must go on: no space, punctuation, timestamp or end may follow. Where it could not go on,
-because a forced token is near, the row is cornered and the letters may not be completed.
+written, and then the word must go on: no space, punctuation or timestamp may follow. If the model would rather end the
+word, making it go on would glue the next one to it. So the row ends there, and the caller takes the last token back and
+resumes, wary at that position. A row that is wary, or near a forced token, is cornered: it may not complete them.
 """
 
 import unicodedata
@@ -40,8 +41,8 @@ class BannedWords:
         self._vocabulary, self._limit, self._index = vocabulary, limit, _index(vocabulary, spellings)
         ahead = (range(position + 1, position + 1 + _CHARACTER) for position in range(limit + 1))
         cornered = [any(position in forced or position >= limit for position in positions) for positions in ahead]
-        self._cornered = vocabulary.tensor(cornered) * _CORNERED
-        forms = {form for phrase in phrases for form in _forms(phrase)}
+        self._cornered = vocabulary.tensor(cornered, torch.bool)
+        forms = _all_forms(tuple(phrases))
         begun: dict[Suffix, dict[int, float]] = defaultdict(dict)
         # A token with no bytes could hide inside a word.
         whole = [{token for token, spelling in enumerate(spellings) if not spelling} for _ in _CONTEXTS]
@@ -65,18 +66,28 @@ class BannedWords:
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         index, depth = self._index, self._begun.depth
         read = index.read(history, max(depth, self._unfinished.depth) + _CHARACTER)
-        contexts = (read[:, : depth + 1] & _MID_WORD) + self._cornered[history.lengths.clamp(max=self._limit), None]
+        cornered = self._cornered[history.lengths.clamp(max=self._limit)]
+        if history.wary_until is not None:
+            cornered |= history.lengths < history.wary_until
+        contexts = (read[:, : depth + 1] & _MID_WORD).add_(cornered[:, None], alpha=_CORNERED)
+        best = logits.amax(1)
         logits.scatter_add_(1, *self._begun.look_up(read[:, :depth], contexts[:, 1:]))
 
         # Part of a character after a banned word settles nothing, so look behind it.
         waiting = (read[:, 0] // -2).clamp_(min=0)
         settled = read.gather(1, self._unfinished_places + index.waiting_sizes[waiting, None])
         must_go_on = self._unfinished.find(settled[:, :-1], settled[:, 1:] & _MID_WORD).any(1)
+        if history.wary_until is not None:  # What stands before that position is the user's own prefix.
+            must_go_on &= history.lengths > history.wary_until
         # Stray bytes vanish from the text and could hide inside a word, so only whole characters may be written.
         stray = ban_where(is_whole(read[:, :1]))
         logits.index_add_(1, index.trailing, index.not_letters_after[waiting * must_go_on] + stray)
         masks = contexts[:, 0].add(torch.where(waiting > 0, 2, must_go_on), alpha=len(_CONTEXTS))
-        return logits.add_(self._masks.index_select(0, masks))
+        logits.add_(self._masks.index_select(0, masks))
+        if history.wary_until is None:
+            return logits
+        gives_up = must_go_on & (logits.amax(1) < best)
+        return logits.add_(ban_where(gives_up)[:, None])  # A row with nothing left ends.
 
     def _after_a_beginning(self, phrase: str) -> Iterator[tuple[Suffix, int]]:
         """The tokens to ban once the text ends with part of the phrase."""
@@ -94,6 +105,13 @@ class BannedWords:
             surely = _completes(after, in_word(phrase[-1]))
             if surely is not None and (mid_word or not before or not in_word(before[-1])):
                 yield from ((context, token) for context in _contexts(mid_word or bool(before), surely))
+
+
+def ends_on_banned_word(text: str, phrases: tuple[str, ...]) -> bool:
+    text = " " + fold(text)
+    return any(
+        text.endswith(form) and not (in_word(form[0]) and in_word(text[-len(form) - 1])) for form in _all_forms(phrases)
+    )
 
 
 class _Index:
@@ -156,6 +174,11 @@ def _contexts(mid_word: bool, surely: bool) -> list[int]:
         for before in ([0, _MID_WORD] if mid_word else [0])
         for room in ([0, _CORNERED] if surely else [_CORNERED])
     ]
+
+
+@lru_cache(maxsize=16)
+def _all_forms(phrases: tuple[str, ...]) -> set[str]:
+    return {form for phrase in phrases for form in _forms(phrase)}
 
 
 def _forms(phrase: str) -> set[str]:

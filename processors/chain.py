@@ -1,7 +1,7 @@
 """The one place that orders the processors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -34,7 +34,7 @@ class Chain:
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         """Log probabilities [rows, vocabulary], -inf for what is banned. `logits` may be overwritten."""
         # A history remembers what it works out, and the caller may refill its tensors for the next step.
-        history = History(history.tokens, history.lengths, history.speech_end)
+        history = replace(history)
         logits = logits.float()
         for processor in self.nudges:
             logits = processor(logits, history)

@@ -17,11 +17,13 @@ class History:
     tokens [rows, span]: generated tokens, without the prompt; any valid id past a row's length, and span > length.
     lengths [rows]: how many each row has.
     speech_end [rows]: where the window's speech ends, in 20 ms steps; 0 if unknown.
+    wary_until [rows]: only from a caller that can take tokens back, up to where it has had to; see `BannedWords`.
     """
 
     tokens: Tensor
     lengths: Tensor
     speech_end: Tensor
+    wary_until: Tensor | None = None
     _texts: dict[Vocabulary, Tensor] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

@@ -1,8 +1,11 @@
 """Boosts for names and terms, along a prefix tree over their tokens."""
 
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import count
 
 from torch import Tensor
 
@@ -17,12 +20,13 @@ ONWARD = 6.0  # What each later token gets.
 class Hotwords:
     """Boosts the first token of each of `phrases`, and more, each token that carries on one that the text has begun.
 
-    `unprompted` ones are only carried on. `strength` scales every boost.
+    `ranks` are those of `frequency_ranks`. `unprompted` phrases are only carried on. `strength` scales all.
     """
 
     def __init__(
         self,
         vocabulary: Vocabulary,
+        ranks: Sequence[int],
         phrases: Collection[Sequence[int]],
         unprompted: Collection[Sequence[int]] = (),
         strength: float = 1.0,
@@ -32,17 +36,27 @@ class Hotwords:
             for length in range(1, len(phrase)):
                 entries[tuple(phrase[:length]), 0][phrase[length]] = strength * ONWARD
         self._vocabulary, self._table = vocabulary, SuffixTable(vocabulary, entries)
-        self._openings = vocabulary.bias({first: strength * _opening(first, len(phrases)) for first, *_ in phrases})
+        self._openings = vocabulary.bias(
+            {first: strength * _opening(ranks[first], len(phrases)) for first, *_ in phrases}
+        )
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         tokens, amounts = self._table.look_up(history.text(self._vocabulary, self._table.depth))
         return logits.scatter_add_(1, tokens, amounts).add_(self._openings)
 
 
-def _opening(token: int, phrases: int) -> float:
+@lru_cache(maxsize=4)
+def frequency_ranks(spellings: tuple[bytes, ...]) -> list[int]:
+    """Each token's place among those of its script, which a BPE vocabulary lists from common to rare."""
+    places: dict[str, count[int]] = defaultdict(count)
+    initials = (spelling.decode(errors="replace").strip()[:1] or " " for spelling in spellings)
+    return [next(places[unicodedata.name(initial, "").partition(" ")[0]]) for initial in initials]
+
+
+def _opening(rank: int, phrases: int) -> float:
     """A first token competes with every other word, so it gets more the rarer it is and the shorter the list.
 
-    A BPE vocabulary lists its tokens from common to rare. Boosting one like " w" or " in" would spoil ordinary words.
+    Boosting one like " w" or " in" would spoil ordinary words.
     """
     common = 30 * math.sqrt(100 + phrases)
-    return min(math.log(max(token / common, 1)), OPENING)
+    return min(math.log(max(rank / common, 1)), OPENING)

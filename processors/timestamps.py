@@ -7,6 +7,7 @@ from .history import History
 from .vocabulary import BANNED, Vocabulary, ban_where
 
 STEPS_PER_SECOND = 50
+_LEFT_AFTER_CLOSING, _LEFT_AFTER_OPENING = 50, 10  # Steps of speech that may be left when the text ends.
 
 
 class TimestampRules:
@@ -32,7 +33,9 @@ class TimestampRules:
         stamps.masked_fill_(too_early | (stamped ^ closed) | (empty & self._late), BANNED)
 
         # Whisper likes to stop a few seconds short, expecting the next window to start there. Ours are cut already.
-        speech_left = stamped & (history.speech_end[:, None] - last > STEPS_PER_SECOND - self._first)
+        # An opening timestamp is the model's own word that speech begins there, so little may be left after it.
+        left = history.speech_end[:, None] + self._first - last
+        speech_left = stamped & (left > torch.where(closed, _LEFT_AFTER_CLOSING, _LEFT_AFTER_OPENING))
         end.masked_fill_(empty | speech_left, BANNED)
 
         text, no_text = logits[:, : self._end], empty | closed

@@ -197,7 +197,10 @@ def test_a_step_with_every_processor_stays_on_the_device_and_takes_the_same_call
     rules, calls = chain("meta", **EVERYTHING), set()
     for rows in (2, 40):
         ids, reals = torch.empty(rows, dtype=torch.int64, device="meta"), torch.empty(rows, device="meta")
-        state, logits = History(ids.new_empty(rows, 16), ids, ids), reals.new_empty(rows, SIZE, dtype=torch.float16)
+        state, logits = (
+            History(ids.new_empty(rows, 16), ids, ids, ids),
+            reals.new_empty(rows, SIZE, dtype=torch.float16),
+        )
         with OnlyOnTheDevice() as watch:
             scores = rules(logits, state)
             tokens = rules.sample(scores, reals, reals)

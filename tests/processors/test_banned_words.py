@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -6,7 +7,7 @@ import torch
 
 from tests.processors.toy import history
 from whisperapp.processors import Vocabulary
-from whisperapp.processors.banned_words import BannedWords
+from whisperapp.processors.banned_words import BannedWords, ends_on_banned_word
 
 PIECES = [
     " cat",
@@ -119,6 +120,23 @@ def test_stray_bytes_and_tokens_without_any_cannot_hide_a_word():
 def test_a_word_is_not_completed_where_it_could_not_be_made_longer(tokens):
     assert first_refusal(rule("cat", limit=7), tokens) is None
     assert first_refusal(rule("cat", limit=4), tokens) == first_refusal(rule("cat", forced=[4]), tokens) == 3
+
+
+def test_for_a_caller_that_takes_tokens_back_a_row_ends_rather_than_glue_words():
+    def choices(text, best, wary_until):
+        logits = torch.zeros(1, VOCABULARY.size)
+        logits[0, ord(best)] = 1
+        return rule("cat")(logits, replace(history(list(text)), wary_until=torch.tensor([wary_until])))[0].isfinite()
+
+    assert not choices(b" cat", " ", 0).any()
+    assert choices(b" cat", "s", 0)[ord("s")]
+    assert choices(b" ca", "t", 3)[ord("t")] and not choices(b" ca", "t", 4)[ord("t")]
+    assert choices(b" cat", " ", 4)[ord(" ")]  # A prefix is the user's own.
+
+
+def test_a_text_is_known_to_end_on_a_banned_word():
+    texts = ["Cat", " a tom-CAT", " bobcat", " cat food", ""]
+    assert [ends_on_banned_word(text, ("cat",)) for text in texts] == [True, True, False, False, False]
 
 
 def test_exactly_the_texts_without_a_banned_phrase_can_be_written():

@@ -6,7 +6,7 @@ import transformers
 
 from tests.processors.toy import END, SIZE, TOY, allowed, at, banned, history, open_ids, random_transcript, talkative
 from whisperapp.processors import Chain, Vocabulary
-from whisperapp.processors.hotwords import ONWARD, OPENING, Hotwords
+from whisperapp.processors.hotwords import ONWARD, OPENING, Hotwords, frequency_ranks
 from whisperapp.processors.masks import ForcedTokens, Mask, MinimumLength
 from whisperapp.processors.repetition import NoRepeatedNgrams, RepeatPenalties
 from whisperapp.processors.sequences import SuppressedSequences
@@ -86,7 +86,7 @@ def test_rising_timestamps_hide_no_loop_and_may_repeat_themselves():
 
 
 def test_a_hotword_is_boosted_along_its_branch_even_across_segments():
-    boost = Hotwords(TOY, [(1, 2, 3), (1, 4), (5,)], unprompted=[(6, 7)], strength=0.5)
+    boost = Hotwords(TOY, range(END), [(1, 2, 3), (1, 4), (5,)], unprompted=[(6, 7)], strength=0.5)
     assert change(boost, [9]) == change(boost, [1, 2, 3]) == {}
     assert change(boost, [9, 1]) == {2: ONWARD / 2, 4: ONWARD / 2}
     assert change(boost, [1, 2]) == change(boost, [1, at(3), at(3), 2]) == {3: ONWARD / 2}
@@ -96,11 +96,22 @@ def test_a_hotword_is_boosted_along_its_branch_even_across_segments():
 def test_a_hotwords_first_token_gets_more_the_rarer_it_is_and_the_shorter_the_list():
     def openings(others):
         phrases = [(260, 1), (2000, 1), (40000, 1), *((1, other) for other in range(others))]
-        boost = Hotwords(Vocabulary(50000, 50002, 50003), phrases, unprompted=[(30000, 1)])
+        boost = Hotwords(Vocabulary(50000, 50002, 50003), range(50000), phrases, unprompted=[(30000, 1)])
         return boost(torch.zeros(1, 50003), history([0]))[0, [260, 30000, 2000, 40000]].tolist()
 
     common, unprompted, middling, rare = openings(0)
     assert 0 == common == unprompted < openings(1000)[2] < middling < rare == OPENING
+
+
+def test_a_tokens_rarity_is_judged_within_its_script():
+    assert frequency_ranks(tuple(text.encode() for text in [" the", "的", "ing", " и", "王", " Rare"])) == [
+        0,
+        0,
+        1,
+        0,
+        1,
+        2,
+    ]
 
 
 def test_a_ban_beats_a_users_processor_and_a_forced_token_beats_a_ban():

@@ -54,10 +54,10 @@ def test_a_timestamp_is_forced_when_together_they_outweigh_every_other_token():
     assert open_ids(free) >= TEXT
 
 
-@pytest.mark.parametrize("tokens", [[at(0), 1, at(49)], [at(0), 1, at(49), at(49)]])
-def test_the_text_cannot_end_on_a_timestamp_over_a_second_before_the_speech_does(tokens):
-    assert END not in allowed(RULES, tokens, speech_end=100)
-    assert END in allowed(RULES, tokens, speech_end=99)
+@pytest.mark.parametrize(("tokens", "steps"), [([at(0), 1, at(49)], 50), ([at(0), 1, at(49), at(49)], 10)])
+def test_the_text_cannot_end_on_a_timestamp_well_before_the_speech_does(tokens, steps):
+    assert END not in allowed(RULES, tokens, speech_end=49 + steps + 1)
+    assert END in allowed(RULES, tokens, speech_end=49 + steps)
 
 
 def test_the_text_may_always_end_after_a_word():

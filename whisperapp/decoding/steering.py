@@ -15,7 +15,7 @@ from ..options import Options
 from ..processors import Chain, History, Processor, Vocabulary
 from ..processors.banned_words import BannedWords, word_continuations
 from ..processors.characters import is_unspaced
-from ..processors.hotwords import Hotwords
+from ..processors.hotwords import Hotwords, frequency_ranks
 from ..processors.masks import ForcedTokens, Mask, MinimumLength
 from ..processors.repetition import NoRepeatedNgrams, RepeatPenalties
 from ..processors.sampling import Sampler
@@ -64,7 +64,7 @@ def _chain(options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, devic
     always = vocabulary.ban(banned) + vocabulary.bias(dict(options.token_bias))
     return Chain(
         vocabulary,
-        nudges=list(_nudges(options, vocabulary, hotwords, attached)),
+        nudges=list(_nudges(options, vocabulary, tokenizer, hotwords, attached)),
         own=options.processors,
         bans=[
             Mask(always, _opening_masks(options, vocabulary, tokenizer)),
@@ -77,12 +77,12 @@ def _chain(options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, devic
 
 
 def _nudges(
-    options: Options, vocabulary: Vocabulary, hotwords: list[list[int]], attached: list[list[int]]
+    options: Options, vocabulary: Vocabulary, tokenizer: Tokenizer, hotwords: list[list[int]], attached: list[list[int]]
 ) -> Iterator[Processor]:
     if options.repetition_penalty != 1 or options.presence_penalty:
         yield RepeatPenalties(vocabulary, options.repetition_penalty, options.presence_penalty)
     if hotwords:
-        yield Hotwords(vocabulary, hotwords, attached, options.hotword_boost)
+        yield Hotwords(vocabulary, frequency_ranks(tokenizer.spellings), hotwords, attached, options.hotword_boost)
 
 
 def _moving_bans(
@@ -141,11 +141,12 @@ def _usually_suppressed(tokenizer: Tokenizer, checkpoint: Checkpoint) -> set[int
 
 
 def _written_forms(hotwords: Iterable[str]) -> tuple[set[str], set[str]]:
-    """Hotwords as they begin a word or a sentence; and names as they follow a quote, a hyphen or Chinese text."""
+    """Hotwords as they begin a word or a sentence; and in rarer settings, such as a name after a hyphen."""
     phrases = {" ".join(unicodedata.normalize("NFC", phrase).split()) for phrase in hotwords} - {""}
-    usual = {" " + first + phrase[1:] for phrase in phrases for first in (phrase[0], phrase[0].upper())}
-    usual.update(phrase for phrase in phrases if is_unspaced(phrase[0]))
-    return usual, {phrase for phrase in phrases if phrase[0].isupper()}
+    unspaced = {phrase for phrase in phrases if is_unspaced(phrase[0])}
+    spaced = {" " + first + phrase[1:] for phrase in phrases - unspaced for first in (phrase[0], phrase[0].upper())}
+    rarer = {phrase for phrase in phrases if phrase[0].isupper()} | {" " + phrase for phrase in unspaced}
+    return spaced | unspaced, rarer
 
 
 def _check_ids(options: Options, tokenizer: Tokenizer) -> None:
