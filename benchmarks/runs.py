@@ -28,7 +28,7 @@ WITHOUT_AVX512 = {
     "CT2_FORCE_CPU_ISA": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
     "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "",  # Otherwise Numba adds the host's features to the named processor's.
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+f16c",  # Otherwise Numba adds the host's features to the named processor's.
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }
 

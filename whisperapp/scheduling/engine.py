@@ -1,6 +1,7 @@
 """A loaded model and its workers."""
 
 from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from threading import current_thread
@@ -10,13 +11,14 @@ from ..decoding.request import Request, can_translate
 from ..errors import ModelError
 from ..models.backends import DeviceError, choose_operations
 from ..models.checkpoint import Checkpoint, CheckpointError
+from ..models.operations import Operations
 from ..models.whisper import Whisper
 from ..options import Options, Settings
 from ..text.tokenizer import Tokenizer
 from ..timing.words import WordTimer
 from .feeder import Feeder
 from .job import Job
-from .plan import Plan
+from .plan import Plan, cores_for
 from .queue import Call, Queue
 from .worker import Worker
 
@@ -27,7 +29,7 @@ class Engine:
             ops = choose_operations(settings.device, settings.precision)
             self.checkpoint = Checkpoint(settings.model)
             self.tokenizer = Tokenizer(self.checkpoint)
-            model = Whisper(self.checkpoint.weights(), self.checkpoint.dimensions, ops)
+            model = _load(self.checkpoint, ops, cores_for(settings))
         except (CheckpointError, DeviceError) as error:
             raise ModelError(str(error)) from error
         self.name, self.device, self.precision = settings.model, ops.device, ops.precision
@@ -75,6 +77,13 @@ class Engine:
         if current_thread() not in workers:
             for worker in workers:
                 worker.join()
+
+
+def _load(checkpoint: Checkpoint, ops: Operations, cores: int) -> Whisper:
+    """Downloads stay on the caller's thread, where Ctrl-C reaches them. Cores can only be shared out on one of ours."""
+    weights = checkpoint.weights()
+    with ThreadPoolExecutor(1, initializer=ops.share_cores, initargs=(cores,)) as loader:
+        return loader.submit(Whisper, weights, checkpoint.dimensions, ops).result()
 
 
 def _open(audio: AudioInput, options: Options) -> Recording:

@@ -30,7 +30,7 @@ class Plan:
 
     @classmethod
     def suiting(cls, model: Whisper, settings: Settings) -> "Plan":
-        cores, device, chosen = settings.threads or _usable_cores(), model.ops.device, settings.batch_size
+        cores, device, chosen = cores_for(settings), model.ops.device, settings.batch_size
         if device.type == "cpu":
             workers = min(cores, MOST_WORKERS, chosen or cores)
             memory = None if chosen else psutil.virtual_memory().available // 3 // workers
@@ -51,5 +51,6 @@ class Plan:
         return self.workers * (self.windows + 2 * self.group)
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores_for(settings: Settings) -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return settings.threads or usable or 1
