@@ -114,7 +114,7 @@ class Live:
         # A buffer that ends inside a word scores badly, and the next pass mends that for less than a retry would cost.
         # Without a prefix, a bad score is needed to tell a noise from speech.
         lenient: dict[str, Any] = {"logprob_threshold": None} if prefix else {}
-        options = self._options | lenient | {"prefix": prefix or None, "initial_prompt": self._prompt()}
+        options = {**self._options, **lenient, "prefix": prefix or None, "initial_prompt": self._prompt()}
         transcript = self._transcriber.transcribe(self._samples, **options)
         heard = self._new_words(transcript, prefix)
         count = len(heard) if is_last else self._ready(heard)
