@@ -24,7 +24,7 @@ _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 def require_ray() -> None:
     if not find_spec("ray"):
-        raise OptionError("--ray needs Ray: pip install 'whisperapp[ray]'")
+        raise OptionError("--ray needs Ray: pip install ray")
 
 
 def transcribe_on_ray(
