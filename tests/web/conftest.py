@@ -14,10 +14,8 @@ from whisperapp import Transcriber
 
 @pytest.fixture(scope="session")
 def server():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("WHISPERAPP_API_KEY", raising=False)
-        with running(model="tiny", models=("tiny", "tiny.en"), batch_size=2, max_upload_mb=100) as started:
-            yield started
+    with running(model="tiny", models=("tiny", "tiny.en"), batch_size=2) as started:
+        yield started
 
 
 @pytest.fixture

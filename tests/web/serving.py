@@ -1,19 +1,22 @@
 """A real server on a free loopback port, in this process so that tests can look inside it."""
 
+import os
 import threading
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from whisperapp.web.server import create_server, listen
-from whisperapp.web.settings import ServerSettings
+from whisperapp.web.settings import KEY_VARIABLE, ServerSettings
 
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
 
 
 @contextmanager
 def running(**given):
-    settings = ServerSettings.parse(port=0, **given)
+    with patch.dict(os.environ, {KEY_VARIABLE: ""}):
+        settings = ServerSettings.parse(port=0, **given)
     with listen(settings) as listener:
         server, port = create_server(settings), listener.getsockname()[1]
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -4,14 +4,13 @@ import http.client
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from types import SimpleNamespace
 
 import httpx
 import openai
 import pytest
 
 from tests.media import TEXTS, path_of, silence, wer, write_media
-from tests.web.serving import PATIENCE, eventually, was_stopped_early
+from tests.web.serving import PATIENCE, eventually, running, was_stopped_early
 
 SHORT = path_of("short")
 
@@ -172,9 +171,9 @@ def test_a_stalled_upload_gives_up_its_place(server, monkeypatch):
         eventually(lambda: server.service.jobs == 0)
 
 
-def test_a_server_that_is_stopping_ends_its_jobs_with_503(server, streams, lecture, monkeypatch):
-    with unanswered(server, lecture) as connection:
+def test_a_server_that_is_stopping_ends_its_jobs_with_503(streams, lecture):
+    with running(model="tiny") as server, unanswered(server, lecture) as connection:
         eventually(lambda: streams)
-        monkeypatch.setattr(server.state, "server", SimpleNamespace(should_exit=True))
+        server.state.server.should_exit = True
         assert connection.getresponse().status == 503
     assert was_stopped_early(streams[0])

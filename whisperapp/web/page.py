@@ -34,6 +34,7 @@ def mount_page(app: FastAPI, service: Service) -> None:
         block_radius="10px",
         input_radius="8px",
     )
+    lifespan = app.router.lifespan_context
     gr.mount_gradio_app(
         app,
         _build(service),
@@ -47,6 +48,7 @@ def mount_page(app: FastAPI, service: Service) -> None:
         enable_monitoring=False,
         app_kwargs={"middleware": [Middleware(only_the_page)]},
     )
+    app.router.lifespan_context = lifespan  # Gradio's would start its event queue, which is unused and polls all day.
 
 
 def _build(service: Service) -> gr.Blocks:
