@@ -135,3 +135,12 @@ def test_a_doubtful_window_is_not_shown_to_the_next(tiny, monkeypatch):
     prompts.clear()
     tiny.transcribe(audio, condition_on_previous_text=True, language="en", logprob_threshold=-1e-6)
     assert set(prompts) == {""}
+
+
+def test_a_stray_byte_reaches_neither_the_text_nor_its_words(tiny):
+    opening, *text, closing = line(tiny.tokenizer, 0, " " + TEXTS["short"], 2.9)
+    stray = tiny.tokenizer.spellings.index(b"\xe2")
+    script = Script([opening, *text[:2], stray, *text[2:], closing, tiny.tokenizer.end_of_text])
+    [segment] = tiny.transcribe(speech("short"), processors=script, suppress_tokens=[], word_timestamps=True).segments
+    assert stray in segment.tokens
+    assert [word.word.strip() for word in segment.words] == segment.text.split() == TEXTS["short"].split()

@@ -105,7 +105,7 @@ def _shared_letters(tokens: list[bytes], words: list[str]) -> Counter[tuple[int,
     for index, word in enumerate(words):
         spoken = spoken_places(word) or range(len(word))
         owners += [index if place in spoken else None for place in range(len(word))]
-    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
     shared: Counter[tuple[int, int]] = Counter()
     done = 0
     for index, token in enumerate(tokens):
