@@ -61,33 +61,36 @@ class BannedWords:
         self._unfinished = SuffixTable(vocabulary, {suffix: {} for suffix in unfinished})
         self._unfinished_places = vocabulary.tensor(range(self._unfinished.depth + 1))
         masks = torch.stack([vocabulary.ban(tokens) for tokens in whole])
+        # One for each context: at any time, after a banned word, and after part of a character.
         self._masks = torch.cat([masks, masks + self._index.not_letters, masks + self._index.not_trailing])
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        index, depth = self._index, self._begun.depth
+        index, depth, wary_until = self._index, self._begun.depth, history.wary_until
         read = index.read(history, max(depth, self._unfinished.depth) + _CHARACTER)
+        waiting = (read[:, 0] // -2).clamp_(min=0)
         cornered = self._cornered[history.lengths.clamp(max=self._limit)]
-        if history.wary_until is not None:
-            cornered |= history.lengths < history.wary_until
+        must_go_on = self._ends_on_a_word(read, waiting)
+        if wary_until is not None:
+            cornered |= history.lengths < wary_until
+            must_go_on &= history.lengths > wary_until  # A word before that is the user's own prefix.
         contexts = (read[:, : depth + 1] & _MID_WORD).add_(cornered[:, None], alpha=_CORNERED)
+
         best = logits.amax(1)
         logits.scatter_add_(1, *self._begun.look_up(read[:, :depth], contexts[:, 1:]))
-
-        # Part of a character after a banned word settles nothing, so look behind it.
-        waiting = (read[:, 0] // -2).clamp_(min=0)
-        settled = read.gather(1, self._unfinished_places + index.waiting_sizes[waiting, None])
-        must_go_on = self._unfinished.find(settled[:, :-1], settled[:, 1:] & _MID_WORD).any(1)
-        if history.wary_until is not None:  # What stands before that position is the user's own prefix.
-            must_go_on &= history.lengths > history.wary_until
         # Stray bytes vanish from the text and could hide inside a word, so only whole characters may be written.
         stray = ban_where(is_whole(read[:, :1]))
         logits.index_add_(1, index.trailing, index.not_letters_after[waiting * must_go_on] + stray)
         masks = contexts[:, 0].add(torch.where(waiting > 0, 2, must_go_on), alpha=len(_CONTEXTS))
         logits.add_(self._masks.index_select(0, masks))
-        if history.wary_until is None:
+        if wary_until is None:
             return logits
         gives_up = must_go_on & (logits.amax(1) < best)
         return logits.add_(ban_where(gives_up)[:, None])  # A row with nothing left ends.
+
+    def _ends_on_a_word(self, read: Tensor, waiting: Tensor) -> Tensor:
+        """Part of a character after a banned word settles nothing, so this looks behind it."""
+        settled = read.gather(1, self._unfinished_places + self._index.waiting_sizes[waiting, None])
+        return self._unfinished.find(settled[:, :-1], settled[:, 1:] & _MID_WORD).any(1)
 
     def _after_a_beginning(self, phrase: str) -> Iterator[tuple[Suffix, int]]:
         """The tokens to ban once the text ends with part of the phrase."""

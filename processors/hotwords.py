@@ -58,5 +58,5 @@ def _opening(rank: int, phrases: int) -> float:
 
     Boosting one like " w" or " in" would spoil ordinary words.
     """
-    common = 30 * math.sqrt(100 + phrases)
+    common = 90 * (100 + phrases) ** 0.25
     return min(math.log(max(rank / common, 1)), OPENING)
