@@ -58,5 +58,5 @@ def _opening(rank: int, phrases: int) -> float:
 
     Boosting one like " w" or " in" would spoil ordinary words.
     """
-    common = 90 * (100 + phrases) ** 0.25
+    common = max(38 * (100 + phrases) ** 0.4, 300)  # Tokens up to this rank get nothing.
     return min(math.log(max(rank / common, 1)), OPENING)
