@@ -23,6 +23,7 @@ class Attempt:
     speech_end: int  # In timestamp steps; 0 lets the model stop where it likes.
     seed: tuple[int, ...]
     stops_loops: bool
+    wary_until: int = 0  # The position up to which banned words have been taken back.
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 from ..timing.words import Utterance
 from ..transcript import Hypothesis, Segment, Word
 from ..windows.window import Window, frames
-from . import checks, evidence
+from . import checks, evidence, retraction
 from .attempt import Attempt, Impression
 from .draft import TIMESTAMP_STEP, Draft, Line, fit
 from .request import Request
@@ -109,8 +109,7 @@ class Reading:
 
     def _draft(self, rung: int, prompt: list[int]) -> Generator[Attempt, Any, Draft]:
         attempt = self._attempt(rung, prompt)
-        candidates = yield attempt
-        ranked = sorted(candidates, key=lambda each: -each.rank(self.request.options.length_penalty))
+        ranked = yield from retraction.search(attempt, self.request)
         draft = Draft.read(attempt, ranked, self.window, self.request.tokenizer)
         draft.doubts = checks.doubts(draft, self.window, self.request)
         return draft

@@ -40,6 +40,7 @@ class Search:
     ancestry: Tensor  # [n, g, context]; see `Cursor`.
     wanted: Tensor  # [n]: hypotheses that have yet to end.
     speech_end: Tensor  # [n]
+    wary_until: Tensor  # [n]
     temperature: Tensor  # [n]
     draws: Tensor  # [n, g, steps]: each window's own random stream, drawn ahead.
     trail: Tensor  # [n, steps, g, columns]
@@ -59,6 +60,7 @@ class Search:
             ancestry=zeros(n, g, context),
             wanted=zeros(n),
             speech_end=zeros(n),
+            wary_until=zeros(n),
             temperature=zeros(n, dtype=real),
             draws=zeros(n, g, steps, dtype=real),
             trail=zeros(n, steps, g, TOP + 2 * recipe.top_logprobs, dtype=real),
@@ -79,7 +81,7 @@ class Search:
         self.tokens[window, :, :given] = torch.tensor(attempt.prefix, dtype=torch.int64)
         self.scores[window, : attempt.rows] = 0
         self.wanted[window], self.speech_end[window] = attempt.wanted, attempt.speech_end
-        self.temperature[window] = attempt.temperature
+        self.temperature[window], self.wary_until[window] = attempt.temperature, attempt.wary_until
         if attempt.temperature:
             self.draws[window] = torch.from_numpy(np.random.default_rng(attempt.seed).random(self.draws.shape[1:], "f"))
 
@@ -94,8 +96,8 @@ class Search:
         """Choose each row's next token from logits [n * g, vocabulary]. `sampling` if any temperature is above 0."""
         n, g = self.last.shape
         lengths = self._per_row(self.lengths[:, None])
-        speech_end = self._per_row(self.speech_end[:, None]).flatten()
-        logprobs = recipe.chain(logits, History(self.tokens[..., :span].flatten(0, 1), lengths.flatten(), speech_end))
+        marks = (self._per_row(each[:, None]).flatten() for each in (self.speech_end, self.wary_until))
+        logprobs = recipe.chain(logits, History(self.tokens[..., :span].flatten(0, 1), lengths.flatten(), *marks))
         ending = self.scores + logprobs[:, recipe.end_of_text].view(n, g)
         token, parent, ended = self._choose(recipe, logprobs, ending, sampling)
 
