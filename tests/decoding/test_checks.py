@@ -84,8 +84,10 @@ def test_a_window_that_skips_speech_is_cut_elsewhere(tiny):
     assert wer(TEXTS["medium"], transcript.text) < 0.1
 
 
-def test_a_few_words_stretched_over_much_speech_are_not_accepted(tiny):
-    script = Script([*line(tiny.tokenizer, 0, " My brother.", 11.2), tiny.tokenizer.end_of_text], beyond=10)
+@pytest.mark.parametrize("words", [2, 14])
+def test_too_few_words_stretched_over_much_speech_are_not_accepted(tiny, words):
+    text = " " + " ".join(TEXTS["medium"].split()[:words])
+    script = Script([*line(tiny.tokenizer, 0, text, 11.2), tiny.tokenizer.end_of_text], beyond=10)
     assert wer(TEXTS["medium"], tiny.transcribe(speech("medium"), processors=script).text) < 0.1
 
 

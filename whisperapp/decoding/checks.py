@@ -11,6 +11,7 @@ from .request import Request
 LOOP, REPETITIVE, LOW_SCORE, CUT_SHORT, SKIPPED = "loop", "repetitive", "low score", "cut short", "speech left out"
 
 SKIP = 1.5  # Seconds of detected speech without text that count as left out; timestamps stray by less.
+SLOW, TOO_SLOW = 2.5, 1.5  # Tokens to a second of detected speech; four to six is usual.
 
 
 def doubts(draft: Draft, window: Window, request: Request) -> list[str]:
@@ -31,15 +32,19 @@ def skipped_at(draft: Draft, window: Window) -> float | None:
     """Where detected speech first has no text, or far too little."""
     if window.voice is None:
         return None
+    # Few people are this slow, so it is worth one more look. They are, though, if the parts are as slow as the whole.
+    tokens = sum(len(line.text_tokens) for line in draft.lines)
+    is_thin = not window.splits and window.speech_seconds() > max(4.5, 1 + tokens / SLOW)
     covered = 0.0
     for line in draft.lines:
         if window.speech_seconds(covered, line.start) > SKIP:
             return covered
-        # Slow speakers say two tokens a second.
-        if window.speech_seconds(line.start, line.end) > SKIP + len(line.text_tokens) / 1.5:
+        if window.speech_seconds(line.start, line.end) > SKIP + len(line.text_tokens) / TOO_SLOW:
             return (line.start + line.end) / 2
         covered = line.end
-    return covered if window.speech_seconds(covered) > SKIP else None
+    if window.speech_seconds(covered) > SKIP:
+        return covered
+    return window.duration / 2 if is_thin else None
 
 
 def echo(text: str, prompt: str) -> str:
