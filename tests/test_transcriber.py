@@ -83,6 +83,17 @@ def test_a_stream_gives_the_segments_of_the_transcript_and_progress_to_the_end(t
     assert reports[-1].done == reports[-1].total == stream.duration
 
 
+def test_a_streams_first_window_runs_alone_so_that_it_comes_early(tiny):
+    sizes = []
+
+    def watch(logits, history):
+        sizes.append((len(logits), int(history.lengths[0])))
+        return logits
+
+    tiny.stream(np.tile(speech("long"), 2), processors=watch).transcript()
+    assert sizes[:50] == [(1, step) for step in range(50)]
+
+
 def test_many_inputs_come_back_in_order_and_a_bad_one_raises_or_takes_its_place(tiny):
     inputs = [path_of("other"), "missing.wav", path_of("short")]
     first, error, last = tiny.transcribe_many(inputs, on_error="return")

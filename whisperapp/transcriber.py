@@ -44,18 +44,12 @@ class Transcriber:
 
     def transcribe(self, audio: AudioInput, progress: ProgressCallback | None = None, **options: Any) -> Transcript:
         """Transcribe a path, a binary file object, bytes, or an array or tensor of samples."""
-        with self.stream(audio, progress, **options) as stream:
+        with self._start(audio, progress, options, is_watched=False) as stream:
             return stream.transcript()
 
     def stream(self, audio: AudioInput, progress: ProgressCallback | None = None, **options: Any) -> Stream:
         """Start a transcription, and give its segments as they are ready. Dropping the stream stops the work."""
-        parsed = Options.parse(**options)
-        engine = self._engine(parsed.task)
-        call = engine.call(parsed)
-        stream = Stream(engine.start(call, audio), engine.name, progress)
-        # The callback holds this transcriber, which would otherwise close once only its stream is left.
-        weakref.finalize(stream, lambda _: engine.queue.cancel(call), self)
-        return stream
+        return self._start(audio, progress, options, is_watched=True)
 
     def transcribe_many(
         self,
@@ -111,6 +105,17 @@ class Transcriber:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _start(
+        self, audio: AudioInput, progress: ProgressCallback | None, options: dict[str, Any], is_watched: bool
+    ) -> Stream:
+        parsed = Options.parse(**options)
+        engine = self._engine(parsed.task)
+        call = engine.call(parsed, is_watched)
+        stream = Stream(engine.start(call, audio), engine.name, progress)
+        # The callback holds this transcriber, which would otherwise close once only its stream is left.
+        weakref.finalize(stream, lambda _: engine.queue.cancel(call), self)
+        return stream
 
     def _engine(self, task: str) -> Engine:
         """There is a second engine only when the model was left to us and the first one cannot translate."""

@@ -23,7 +23,8 @@ class Job:
         self._tasks: list[Task] = []  # In the order they were cut, until their segments are final.
         self._ahead: list[Segment] = []  # Final, but another channel may yet have something earlier.
         self._previous: dict[str | None, list[int]] = {}  # Per speaker, the text to condition on.
-        self._cut_to, self._is_cut, self._is_opened = 0.0, False, False
+        self._cut_to = 0.0
+        self._is_cut = self._is_opened = self._has_begun = False
 
     @property
     def is_complete(self) -> bool:
@@ -70,6 +71,7 @@ class Job:
                 task.segments = outcome.segments
                 self._remember(task.window.speaker, outcome.segments)
             self.call.unfinished += len(outcome.instead) - 1
+            self._has_begun = True
             self._advance(urgent=True)
 
     def fail(self, error: BaseException) -> None:
@@ -92,7 +94,9 @@ class Job:
         self._count_votes()
         self._release()
         unfinished = [task for task in self._tasks if task.segments is None]
-        if self.options.condition_on_previous_text:
+        # Alone, the first window gets every core, and does not wait for a batch to fill behind it.
+        is_awaited = self.call.is_watched and not self._has_begun
+        if self.options.condition_on_previous_text or is_awaited:
             unfinished = [] if any(task.is_queued for task in unfinished) else unfinished[:1]
         for task in reversed(unfinished) if urgent else unfinished:
             if not task.is_queued:

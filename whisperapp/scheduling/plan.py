@@ -12,7 +12,8 @@ from ..models.whisper import Whisper
 from ..options import Settings
 
 MOST_WORKERS = 4  # More would queue for the interpreter's lock, so further cores go to each worker's operations.
-WINDOWS_PER_CORE = 8  # A step reads all the decoder's weights, however few windows share them.
+CORES_PER_WORKER = 2  # At least. One batch on two cores reads the weights half as often as two batches do.
+WINDOWS_PER_CORE = 4  # Twice as many are a tenth faster, for a quarter more memory.
 MOST_WINDOWS_ON_GPU = 128
 
 
@@ -32,7 +33,7 @@ class Plan:
     def suiting(cls, model: Whisper, settings: Settings) -> "Plan":
         cores, device, chosen = cores_for(settings), model.ops.device, settings.batch_size
         if device.type == "cpu":
-            workers = min(cores, MOST_WORKERS, chosen or cores)
+            workers = min(max(cores // CORES_PER_WORKER, 1), MOST_WORKERS, chosen or cores)
             memory = None if chosen else psutil.virtual_memory().available // 3 // workers
             return cls(cores, workers, (chosen or WINDOWS_PER_CORE * cores) // workers, memory, max(cores // 4, 1))
         if device.type == "cuda":
@@ -40,7 +41,7 @@ class Plan:
             memory = None if chosen else int(torch.cuda.mem_get_info(device)[0] * 0.6)
             readers = max(cores - 2, 1)
             return cls(1, 1, chosen or MOST_WINDOWS_ON_GPU, memory, readers, 16, 8, 250, CudaRecorder)
-        return cls(1, 1, chosen or WINDOWS_PER_CORE, None, readers=1, steps=4)
+        return cls(1, 1, chosen or 8, None, readers=1, steps=4)
 
     def capacity(self, window_bytes: int) -> int:
         return self.windows if self.memory is None else max(min(self.windows, self.memory // window_bytes), 1)

@@ -34,6 +34,7 @@ class Call:
     """One use of a transcriber, on one recording or on many."""
 
     request: Request
+    is_watched: bool = False  # Someone waits for its first segment.
     waiting: deque[Task] = field(default_factory=deque)
     unfinished: int = 0  # Windows that are cut and not yet done; their samples are what a call holds in memory.
     is_cancelled: bool = False
