@@ -2,6 +2,7 @@ import gc
 import multiprocessing
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, repeat
 
@@ -22,8 +23,10 @@ def queue_of(transcriber):
 
 def wait_until_idle(transcriber):
     queue = queue_of(transcriber)
-    with queue.changed:
-        assert queue.changed.wait_for(lambda: not queue.busy_workers and not len(queue), timeout=60)
+    deadline = time.monotonic() + 60
+    while queue.busy_workers or queue._turns:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @pytest.fixture(scope="module")

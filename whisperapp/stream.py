@@ -23,8 +23,8 @@ class Stream(Iterator[Segment]):
     def language(self) -> str | None:
         """The spoken language, or None if there is no speech. This waits until the first speech has been read."""
         job = self._job
-        with job.queue.changed:
-            job.queue.changed.wait_for(lambda: job.vote.is_settled or job.segments or self._has_ended)
+        with job.call.changed:
+            job.call.changed.wait_for(lambda: job.vote.is_settled or job.segments or self._has_ended)
             return job.vote.language
 
     @property
@@ -99,8 +99,8 @@ class Stream(Iterator[Segment]):
             return bool(self._unread) or len(job.segments) > self._fetched or moved or self._has_ended
 
         try:
-            with job.queue.changed:
-                job.queue.changed.wait_for(has_news, timeout)
+            with job.call.changed:
+                job.call.changed.wait_for(has_news, timeout)
                 self._unread += job.segments[self._fetched :]
                 self._fetched, progress = len(job.segments), self.progress
             if self._report and progress != self._reported:

@@ -43,7 +43,7 @@ class Engine:
     def call(self, options: Options, is_watched: bool = False) -> Call:
         if not any(worker.is_alive() for worker in self._workers):
             raise ModelError("this model was closed, or loaded before a fork: start processes with 'spawn'")
-        return Call(Request.prepare(options, self.tokenizer, self.checkpoint, self.device), is_watched)
+        return self.queue.new_call(Request.prepare(options, self.tokenizer, self.checkpoint, self.device), is_watched)
 
     def start(self, call: Call, audio: AudioInput) -> Job:
         """Start on one recording, which is opened here so that a bad one raises at once."""

@@ -60,6 +60,6 @@ class Feeder:
                 return job.unfinished < 2
             return job.call.unfinished < self._lookahead
 
-        with job.queue.changed:
-            job.queue.changed.wait_for(lambda: job.is_stopped or has_room())
+        with job.call.changed:
+            job.call.changed.wait_for(lambda: job.is_stopped or has_room())
         return not job.is_stopped

@@ -40,7 +40,7 @@ class Job:
 
     def add(self, windows: Iterable[Window], cut_to: float, is_last: bool) -> None:
         """Take newly cut windows, and word that no later one starts before `cut_to`."""
-        with self.queue.changed:
+        with self.call.changed:
             if self.is_stopped:
                 return
             for window in windows:
@@ -53,7 +53,7 @@ class Job:
 
     def reading(self, task: Task, impression: Impression, folded: bool) -> Reading:
         """A window does not wait for the language: it goes by its own sound, and is read again if that was wrong."""
-        with self.queue.changed:
+        with self.call.changed:
             task.languages = self.call.request.shortlisted(impression.languages)
             settled = self.vote.language if self.vote.is_settled else None
             task.language = task.language or settled or self.vote.likeliest(task.languages)
@@ -61,7 +61,7 @@ class Job:
             return Reading(self.call.request, task.window, impression, task.language, previous, folded)
 
     def finish(self, task: Task, outcome: Outcome) -> None:
-        with self.queue.changed:
+        with self.call.changed:
             if self.is_stopped:
                 return
             if outcome.instead:
@@ -75,13 +75,13 @@ class Job:
             self._advance(urgent=True)
 
     def fail(self, error: BaseException) -> None:
-        with self.queue.changed:
+        with self.call.changed:
             if self.error is None and not self.is_complete:
                 self.error = error
                 self.call.unfinished -= self.unfinished
                 self._tasks = []
                 self._is_cut = False
-            self.queue.changed.notify_all()
+            self.call.changed.notify_all()
 
     def _remember(self, speaker: str | None, segments: list[Segment]) -> None:
         """A doubtful window is not passed on, so that it cannot infect the next."""
@@ -101,7 +101,7 @@ class Job:
         for task in reversed(unfinished) if urgent else unfinished:
             if not task.is_queued:
                 self.queue.put(task, urgent)
-        self.queue.changed.notify_all()
+        self.call.changed.notify_all()
 
     def _count_votes(self) -> None:
         for task in self._tasks:

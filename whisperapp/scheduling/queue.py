@@ -2,8 +2,9 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from threading import Condition
+from threading import Condition, RLock
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 import numpy as np
 
@@ -34,7 +35,8 @@ class Call:
     """One use of a transcriber, on one recording or on many."""
 
     request: Request
-    is_watched: bool = False  # Someone waits for its first segment.
+    changed: Condition  # On the queue's lock, but its own, so that news of one call wakes no other's threads.
+    is_watched: bool  # Someone waits for its first segment.
     waiting: deque[Task] = field(default_factory=deque)
     unfinished: int = 0  # Windows that are cut and not yet done; their samples are what a call holds in memory.
     is_cancelled: bool = False
@@ -42,13 +44,17 @@ class Call:
 
 class Queue:
     def __init__(self) -> None:
-        self.changed = Condition()  # Guards the queue and all of its calls and jobs.
+        self._lock = RLock()  # Guards the queue and all of its calls and jobs.
+        self.changed = Condition(self._lock)
         self.is_closed = False
         self.busy_workers = 0
         self._turns: deque[Call] = deque()
+        self._calls: WeakSet[Call] = WeakSet()
 
-    def __len__(self) -> int:
-        return sum(len(call.waiting) for call in self._turns)
+    def new_call(self, request: Request, is_watched: bool) -> Call:
+        with self.changed:
+            self._calls.add(call := Call(request, Condition(self._lock), is_watched))
+        return call
 
     def put(self, task: Task, urgent: bool = False) -> None:
         """An urgent task goes before the rest of its call, because their segments are waiting for its own."""
@@ -83,9 +89,11 @@ class Queue:
     def cancel(self, call: Call) -> None:
         with self.changed:
             call.is_cancelled = True
-            self.changed.notify_all()
+            call.changed.notify_all()
 
     def close(self) -> None:
         with self.changed:
             self.is_closed = True
             self.changed.notify_all()
+            for call in self._calls:
+                call.changed.notify_all()

@@ -54,7 +54,6 @@ class Worker(Thread):
                     self._recover(error)
                 with self._queue.changed:
                     self._queue.busy_workers -= 1
-                    self._queue.changed.notify_all()
         self._batch = None
 
     def _wait_for_work(self) -> bool:
