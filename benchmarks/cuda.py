@@ -68,9 +68,9 @@ def watching_memory(device: str, work: Callable[[], report.Row]) -> report.Row:
 def limit(model: str, device: str, recording: Item) -> str:
     """The speed if encoding ran at the device's best matrix rate and a token cost one read of its window's cache."""
     import torch
-    from whisperapp.models.checkpoint import Checkpoint
 
     from whisperapp import Tokenizer
+    from whisperapp.models.checkpoint import Checkpoint
 
     dtype, side = (torch.float32, 1024) if device == "cpu" else (torch.float16, 8192)
     matrix = torch.randn(side, side, dtype=dtype, device=device)
