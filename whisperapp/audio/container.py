@@ -19,6 +19,8 @@ from .source import Piece, Source
 
 # Playlists, concat scripts and reference movies open their parts through a protocol, and no protocol has this name.
 SEALED = {"protocol_whitelist": "none"}
+# Tags are often not UTF-8. PyAV 19 takes that in its stride, and no longer knows this argument.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # In a broadcast stream or an FLV file, a track shows itself only with its first packet.
 PATIENT = {"analyzeduration": str(600 * av.time_base), "probesize": str(200 << 20)}
 # FFmpeg searches a WAV file's first 32 packets for disguised surround sound, which takes longer than decoding a clip.
@@ -56,7 +58,7 @@ class Container(Source):
     def _open(self, options: dict[str, str]) -> InputContainer:
         self._reader.seek(0)
         try:
-            return av.open(self._reader, "r", container_options=SEALED | options, metadata_errors="replace")
+            return av.open(self._reader, "r", container_options=SEALED | options, **LENIENT_TAGS)
         except (av.FFmpegError, ValueError) as error:
             self._reader.check()
             raise AudioError(f"{self.name} is not an audio or video file, or is too damaged to open") from error

@@ -14,7 +14,7 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 
-from ..audio.container import SEALED
+from ..audio.container import LENIENT_TAGS, SEALED
 from ..audio.reader import Reader
 from ..errors import AudioError, OutputError
 from ..transcript import Transcript
@@ -43,7 +43,7 @@ def embed(video: str | os.PathLike[str], transcript: Transcript, output: str | o
             raise OutputError(f"the copy of {reader.name} cannot replace it")
         with atomic_path(output) as partial:
             try:
-                with av.open(str(partial.absolute()), "w", format=format, metadata_errors="replace") as copy:
+                with av.open(str(partial.absolute()), "w", format=format, **LENIENT_TAGS) as copy:
                     streams = _copy_header(source, copy)
                     track = _add_track(copy, codec, transcript.language_of())
                     _interleave(source, copy, streams, deque(_packets(cues, track, codec)))
@@ -55,7 +55,7 @@ def embed(video: str | os.PathLike[str], transcript: Transcript, output: str | o
 
 def _opened(reader: Reader) -> InputContainer:
     try:
-        return av.open(reader, "r", container_options=SEALED | {"fflags": "+genpts"}, metadata_errors="replace")
+        return av.open(reader, "r", container_options=SEALED | {"fflags": "+genpts"}, **LENIENT_TAGS)
     except (av.FFmpegError, ValueError):
         raise AudioError(f"{reader.name} is not an audio or video file, or is too damaged to open") from None
 
@@ -76,7 +76,8 @@ def _copy_header(source: InputContainer, copy: OutputContainer) -> dict[int, Str
         twin.disposition = (
             stream.disposition & ~Disposition.default if stream.type == "subtitle" else stream.disposition
         )
-        if stream.type == "video" and stream.codec_context.codec_tag == "hvc1" and copy.format.name != "matroska":
+        is_hvc1 = stream.type == "video" and stream.codec_context and stream.codec_context.codec_tag == "hvc1"
+        if is_hvc1 and twin.codec_context and copy.format.name != "matroska":
             twin.codec_context.codec_tag = "hvc1"  # Apple's players refuse HEVC under its other tag.
     copy.metadata.update(source.metadata)
     copy.set_chapters(source.chapters())
@@ -124,7 +125,7 @@ def _interleave(
     """The copy's clock starts at zero, as the transcript's does."""
     origin = Fraction(source.start_time or 0, av.time_base)
     for packet in source.demux():
-        if not packet.size or packet.stream.index not in streams:
+        if not (packet.size and packet.stream) or packet.stream.index not in streams:
             continue
         shift = round(origin / packet.time_base)
         packet.pts, packet.dts = (None if time is None else time - shift for time in (packet.pts, packet.dts))
