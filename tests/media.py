@@ -130,7 +130,7 @@ def audio_packets(container, samples, codec, rate=RATE, bit_rate=None, delay=0.0
     layout = LAYOUTS.get(len(samples), f"{len(samples)} channels")
     stream = container.add_stream(codec, rate=rate, layout=layout)
     if bit_rate:
-        stream.bit_rate = bit_rate
+        stream.codec_context.bit_rate = bit_rate
     frames = []
     for first in range(0, samples.shape[1], RATE):
         frame = av.AudioFrame.from_ndarray(samples[:, first : first + RATE].T.reshape(1, -1).copy(), "flt", layout)
@@ -142,8 +142,9 @@ def audio_packets(container, samples, codec, rate=RATE, bit_rate=None, delay=0.0
 def video_packets(container, seconds, fps=25):
     """Add a small grey picture that slowly brightens, and return its packets for `mux`."""
     stream = container.add_stream("libvpx" if container.format.name == "webm" else "libx264", rate=fps)
-    stream.width, stream.height, stream.pix_fmt, stream.thread_count = 64, 48, "yuv420p", 1
-    stream.options = {"preset": "ultrafast", "deadline": "realtime"}
+    codec = stream.codec_context
+    codec.width, codec.height, codec.pix_fmt, codec.thread_count = 64, 48, "yuv420p", 1
+    codec.options = {"deadline": "realtime"} if container.format.name == "webm" else {"preset": "ultrafast"}
     frames = [
         av.VideoFrame.from_ndarray(np.full((72, 64), 100 + index // 8 % 50, np.uint8), "yuv420p")
         for index in range(round(seconds * fps))

@@ -127,7 +127,8 @@ def test_cover_art_is_not_a_film(tmp_path):
     with av.open(tmp_path / "song.mp3") as container:
         assert container.streams.video
     samples, recording = read(tmp_path / "song.mp3")
-    assert (locate(SHORT, samples), recording.frame_rate) == (0, None)
+    plain, _ = read(write_media(tmp_path / "plain.mp3", SHORT))  # FFmpeg versions state an MP3's delay differently.
+    assert (locate(SHORT, samples), recording.frame_rate) == (locate(SHORT, plain), None)
 
 
 def test_a_film_tells_its_frame_rate(tmp_path):

@@ -31,7 +31,7 @@ def test_quiet_is_forty_decibels_below_full_scale(tracks):
 def test_the_telephone_copy_has_half_the_rate_and_the_same_length(tracks):
     with av.open(conditions.degraded(ITEM, "8khz", tracks).audio) as container:
         stream = container.streams.audio[0]
-        assert stream.rate == 8000
+        assert stream.codec_context.rate == 8000
         assert stream.duration == pytest.approx(len(read_samples(ITEM.audio)) / 2, abs=2)
 
 

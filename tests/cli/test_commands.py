@@ -165,10 +165,20 @@ def test_printing_cannot_fail_a_job(monkeypatch, console):
 
 def test_a_terminal_gets_a_bar_and_file_names_as_text(tmp_path):
     names = ["first.ogg", "[red]:smile:[b].ogg", "\x1b[2Jwipe\n.ogg"]
-    for name, speaker in zip(names, ["long", "short", "short"], strict=True):
+    for name, speaker in zip(names, ["short", "short", "long"], strict=True):
         shutil.copy(path_of(speaker), name)
     screen, terminal = pty.openpty()
-    process = start(tmp_path, *names, *EXACT, "-f", "txt", stderr=terminal, env={"TERM": "xterm", "COLUMNS": "100"})
+    process = start(
+        tmp_path,
+        *names,
+        *EXACT,
+        "-f",
+        "txt",
+        "--batch-size",
+        "1",
+        stderr=terminal,
+        env={"TERM": "xterm", "COLUMNS": "100"},
+    )
     os.close(terminal)
     shown = b""
     with suppress(OSError):  # How Linux says that the other side has closed.

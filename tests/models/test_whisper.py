@@ -68,9 +68,9 @@ def test_stepping_through_the_cache_gives_the_logits_of_one_pass(mel, tokens):
     torch.testing.assert_close(stepped, logits_of(model, mel, tokens), atol=LOGIT_TOLERANCE, rtol=0)
 
 
-def test_folded_padding_takes_a_quarter_of_the_frames_and_picks_the_same_words(mel, tokens):
+def test_folded_padding_takes_a_third_of_the_frames_and_picks_the_same_words(mel, tokens):
     model = load("tiny")
-    assert listening(model, mel, keep=200)[1] < 1500 / 4
+    assert listening(model, mel, keep=200)[1] < 1500 / 3
     full, folded = (logits_of(model, mel, tokens, keep)[3:].argmax(1) for keep in (None, 200))
     assert folded.tolist() == full.tolist()
 

@@ -77,9 +77,9 @@ class Container(Source):
         self.track, self._stream = track, tracks[track]
         if self._stream.codec_context is None:
             raise AudioError(f"{self.name} has audio in a format that cannot be decoded")
-        self.channels = max(1, self._stream.channels)
-        if self._stream.sample_rate:
-            limits.check_format(self.name, self._stream.sample_rate, self.channels)
+        self.channels = max(1, self._stream.codec_context.channels)
+        if self._stream.codec_context.sample_rate:
+            limits.check_format(self.name, self._stream.codec_context.sample_rate, self.channels)
         self.frame_rate = _frame_rate(self._container)
 
     def _time(self, container: InputContainer) -> None:
@@ -121,7 +121,7 @@ def _described(container: InputContainer, track: int | None) -> bool:
 
 
 def _has_format(track: av.AudioStream) -> bool:
-    return track.codec_context is not None and track.sample_rate > 0
+    return track.codec_context is not None and track.codec_context.sample_rate > 0
 
 
 def _preference(track: av.AudioStream) -> tuple[bool, bool]:

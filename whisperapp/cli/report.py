@@ -100,12 +100,15 @@ class Report:
         self._left[id(job)] = left
         # Importing rich would take a short run a noticeable share of its time.
         has_run_a_while = self._working_since is not None and time.monotonic() - self._working_since > 0.5
-        if not self._bar and has_run_a_while and not self._messages.quiet and Forgiving("stderr").isatty():
+        opens = not self._bar and has_run_a_while and not self._messages.quiet and Forgiving("stderr").isatty()
+        if opens:
             self._bar = _start_bar(self._total)
         if self._bar:
             files = f"{self._finished}/{self._count} files" if self._count > 1 else printable(job.source.path.name)
             left_over = self._time_left().removeprefix(", ")
-            self._bar.update(0, completed=self._total - self._total_left, description=files, left=left_over)
+            self._bar.update(
+                0, completed=self._total - self._total_left, description=files, left=left_over, refresh=opens
+            )
 
     def _time_left(self) -> str:
         done = self._total - self._total_left
