@@ -13,7 +13,7 @@ from .cache import Cache
 from .checkpoint import Dimensions, Weights
 from .operations import HEAD, Cursor, Memory, Operations
 
-FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small and turbo 0.3 points of word error rate.
+FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small 0.3 points of word error rate.
 
 
 @dataclass(frozen=True)
