@@ -19,7 +19,7 @@ from .stream import ProgressCallback, Stream
 from .transcript import Segment, Transcript
 
 if TYPE_CHECKING:
-    from .timing.live import Live
+    from .live.captions import Live
 
 
 class Transcriber:
@@ -83,13 +83,13 @@ class Transcriber:
         self, audio: AudioInput, script: str | list[Segment], progress: ProgressCallback | None = None, **options: Any
     ) -> Transcript:
         """Time a script, or a subtitle file's cues, against a recording."""
-        from .timing.align import align
+        from .alignment.align import align
 
         return align(self, audio, script, progress=progress, **options)
 
     def live(self, **options: Any) -> "Live":
         """Captions for audio that is still arriving."""
-        from .timing.live import Live
+        from .live.captions import Live
 
         return Live(self, **options)
 

@@ -16,7 +16,7 @@ from tests.processors.toy import history, open_ids
 from whisperapp import OptionError, Options, Tokenizer
 from whisperapp.decoding.steering import build_chain
 from whisperapp.models.checkpoint import Checkpoint
-from whisperapp.processors import History
+from whisperapp.processors.history import History
 
 END, ZERO, SIZE = 50257, 50364, 51865
 EVERYTHING = {

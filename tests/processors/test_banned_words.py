@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from tests.processors.toy import history
-from whisperapp.processors import Vocabulary
 from whisperapp.processors.banned_words import BannedWords, ends_on_banned_word
+from whisperapp.processors.vocabulary import Vocabulary
 
 PIECES = [
     " cat",

@@ -5,11 +5,12 @@ import torch
 import transformers
 
 from tests.processors.toy import END, SIZE, TOY, allowed, at, banned, history, open_ids, random_transcript, talkative
-from whisperapp.processors import Chain, Vocabulary
+from whisperapp.processors.chain import Chain
 from whisperapp.processors.hotwords import ONWARD, OPENING, Hotwords, frequency_ranks
 from whisperapp.processors.masks import ForcedTokens, Mask, MinimumLength
 from whisperapp.processors.repetition import NoRepeatedNgrams, RepeatPenalties
 from whisperapp.processors.sequences import SuppressedSequences
+from whisperapp.processors.vocabulary import Vocabulary
 
 
 def change(processor, tokens):

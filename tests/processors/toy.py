@@ -2,7 +2,8 @@
 
 import torch
 
-from whisperapp.processors import History, Vocabulary
+from whisperapp.processors.history import History
+from whisperapp.processors.vocabulary import Vocabulary
 
 END, FIRST, SIZE = 10, 13, 213
 TOY = Vocabulary(END, FIRST, SIZE)

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..processors import Chain, History
+from ..processors.chain import Chain
+from ..processors.history import History
 from .attempt import Attempt, Candidate
 
 TOKEN, PARENT, LOGPROB, ENDING, TOP = range(5)  # A record's columns; from TOP on, the likeliest ids, then their scores.

@@ -12,15 +12,17 @@ from torch import Tensor
 from ..errors import OptionError
 from ..models.checkpoint import Checkpoint
 from ..options import Options
-from ..processors import Chain, History, Processor, Vocabulary
 from ..processors.banned_words import BannedWords, word_continuations
+from ..processors.chain import Chain
 from ..processors.characters import is_unspaced
+from ..processors.history import History, Processor
 from ..processors.hotwords import Hotwords, frequency_ranks
 from ..processors.masks import ForcedTokens, Mask, MinimumLength
 from ..processors.repetition import NoRepeatedNgrams, RepeatPenalties
 from ..processors.sampling import Sampler
 from ..processors.sequences import SuppressedSequences
 from ..processors.timestamps import TimestampRules
+from ..processors.vocabulary import Vocabulary
 from ..text.prompt import token_limit
 from ..text.tokenizer import TIMESTAMPS, Tokenizer
 

@@ -1,1 +1,1 @@
-"""When words are spoken: word times, alignment of known text, edits and live captions."""
+"""When each word is spoken: from the model's attention, and carried over to edited text."""

@@ -27,7 +27,7 @@ from .jobs import Admitted, event_stream
 from .refusals import Refusal
 
 if TYPE_CHECKING:
-    from ..timing.live import Live
+    from ..live.captions import Live
 
 router = APIRouter(prefix="/page")
 

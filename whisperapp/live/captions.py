@@ -17,11 +17,11 @@ import torch
 from ..audio import RATE
 from ..errors import OptionError
 from ..options import Options
+from ..text.sentences import opens_sentence
 from ..text.words import spoken_places
+from ..timing.carry import spell
 from ..transcript import Segment, Transcript, Word
-from .carry import spell
 from .intake import Intake
-from .script import opens_sentence
 
 if TYPE_CHECKING:
     from ..transcriber import Transcriber

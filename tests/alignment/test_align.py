@@ -7,8 +7,8 @@ import pytest
 
 from tests.media import RATE, TEXTS, silence, speech
 from whisperapp import OptionError, Segment, Transcript, Word
+from whisperapp.alignment.align import MAX_CHARACTERS, lay_over
 from whisperapp.text.words import split_words
-from whisperapp.timing.align import MAX_CHARACTERS, lay_over
 
 GARDEN, RIVER, TRAIN = TEXTS["medium"], TEXTS["other"], TEXTS["short"]
 UNSPOKEN = "The committee will publish its quarterly budget on Friday."

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..timing.carry import carry, spread
 from ..transcript import Segment, Word
-from .carry import carry, spread
 from .script import UNHEARD
 
 NOT_HEARD = "not heard"

@@ -8,8 +8,9 @@ import numpy as np
 import regex
 from rapidfuzz.distance import Levenshtein
 
+from ..text.sentences import opens_sentence
+from ..timing.carry import PAUSE, carry, spell
 from ..transcript import Word
-from .carry import PAUSE, carry, spell
 from .match import Match, match
 
 UNHEARD = 0.0  # The probability of a word that the model wrote differently, or not at all.
@@ -20,17 +21,7 @@ MOST_AT_ONCE = 200  # Words that are timed in one go.
 BREATH = 0.2  # Seconds of silence that may begin a phrase.
 RESEMBLANCE = 0.35  # Unrelated texts score about 0.2.
 
-_SENTENCE_END = regex.compile(r"[.!?…。！？؟।။][\p{Pe}\p{Pf}\"'\s]*$")
-_ABBREVIATION = regex.compile(r"\W*(?:(?:\p{L}\.)+|Mrs?\.|Ms\.|Dr\.|Prof\.|Sra?\.|St\.)")
 _ASIDE_START, _ASIDE_END = regex.compile(r"\s*[\[(（【♪*]"), regex.compile(r"[\])）】♪*:：]\W*$")
-
-
-def opens_sentence(before: str, word: str) -> bool:
-    """A line that goes on in lower case was only wrapped."""
-    if word.count("\n") > 1:
-        return True
-    has_ended = _SENTENCE_END.search(before) and not _ABBREVIATION.fullmatch(before)
-    return bool(has_ended or "\n" in word) and not word.lstrip()[:1].islower()
 
 
 def time_script(parts: list[list[str]], heard: list[Word], duration: float) -> list[Word | None]:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 from ..audio.recording import AudioInput
 from ..errors import OptionError
 from ..options import Options
+from ..text.sentences import opens_sentence
 from ..text.words import split_words
 from ..transcript import Progress, Segment, Transcript, Word
 from .resync import resync
-from .script import opens_sentence, time_script
+from .script import time_script
 
 if TYPE_CHECKING:
     from ..transcriber import Transcriber

@@ -8,8 +8,8 @@ import torch
 
 from tests.media import RATE, TEXTS, music, noise, silence, speech, wer
 from whisperapp import AudioError, OptionError, Segment, Transcript, Word
-from whisperapp.timing import live as live_module
-from whisperapp.timing.live import Live
+from whisperapp.live import captions as live_module
+from whisperapp.live.captions import Live
 
 
 class Dictation:

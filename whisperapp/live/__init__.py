@@ -1,0 +1,1 @@
+"""Captions for audio that is still arriving."""
