@@ -9,7 +9,7 @@ from tests.media import RATE, noise, speech, write_media
 from whisperapp import AudioError, OptionError
 from whisperapp.audio.clock import TOLERANCE, Clock
 from whisperapp.audio.damage import Damage
-from whisperapp.audio.decoder import Decoder
+from whisperapp.audio.decoder import TrackDecoder
 from whisperapp.audio.recording import open_audio
 
 SHORT = speech("short")
@@ -103,8 +103,8 @@ def test_start_and_end_select_a_part_without_decoding_the_rest(tmp_path, monkeyp
     codec, video = "adpcm_ms" if "adpcm" in name else None, name in ("a.mp4", "a.mkv", "a.ts")
     path = write_media(tmp_path / name, TALK, codec=codec, video=video, fps=5)
     whole, _ = read(path)
-    decoded, decode = [], Decoder._decode
-    monkeypatch.setattr(Decoder, "_decode", lambda *given: decoded.append(None) or decode(*given))
+    decoded, decode = [], TrackDecoder._decode
+    monkeypatch.setattr(TrackDecoder, "_decode", lambda *given: decoded.append(None) or decode(*given))
     read(path)
     packets = len(decoded)
     for audio in (path, Pipe(path.read_bytes())):

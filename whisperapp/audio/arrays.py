@@ -11,7 +11,7 @@ import torch
 from ..errors import AudioError
 from . import BLOCK_SECONDS, RATE, limits
 from .resampling import Resampler
-from .source import Piece, Source
+from .source import Chunk, Source
 
 MAX_KERNEL = 1 << 20  # torchaudio's kernel has an entry for each pair of phases: 700 million from 44,101 Hz.
 ZERO_CROSSINGS = 16
@@ -36,7 +36,7 @@ class Samples(Source):
             samples = self._samples[:, first:last].astype(np.float32, order="C")
         return samples if self._full_scale == 1 else (samples - self._zero) / self._full_scale
 
-    def pieces(self, start: float) -> Iterator[Piece]:
+    def chunks(self, start: float) -> Iterator[Chunk]:
         second = int(min(start, self._length / self._rate))
         firsts = range(second * self._rate, self._length, BLOCK_SECONDS * self._rate)
         blocks: Iterator[np.ndarray]
@@ -48,7 +48,7 @@ class Samples(Source):
             blocks = self._streamed(firsts)
         position = second * RATE
         for block in blocks:
-            yield Piece(position, block)
+            yield Chunk(position, block)
             position += block.shape[1]
 
     def close(self) -> None:

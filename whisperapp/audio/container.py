@@ -12,10 +12,11 @@ from ..errors import AudioError, OptionError
 from . import limits
 from .clock import Clock
 from .damage import Damage
-from .decoder import BARE, Decoder
-from .reader import Reader
+from .decoder import BARE, TrackDecoder
+from .input_file import InputFile
 from .runs import resampled
-from .source import Piece, Source
+from .source import Chunk, Source
+from .tracks import best_track, has_format
 
 # Playlists, concat scripts and reference movies open their parts through a protocol, and no protocol has this name.
 SEALED = {"protocol_whitelist": "none"}
@@ -32,22 +33,22 @@ PRE_ROLL = 1.0  # Seconds decoded before `start`: a codec needs some to settle a
 
 
 class Container(Source):
-    def __init__(self, audio: Any, track: int | None) -> None:
+    def __init__(self, audio: Any, track: int | None, languages: tuple[str, ...] = ()) -> None:
         super().__init__()
-        self._reader = Reader(audio)
-        self.name = self._reader.name
+        self._file = InputFile(audio)
+        self.name = self._file.name
         try:
-            self._container = self._open_for(track) if self._reader.seekable() else self._open(PATIENT)
-            self._reader.check()
-            self._choose(track)
+            self._container = self._open_for(track) if self._file.seekable() else self._open(PATIENT)
+            self._file.check()
+            self._choose(track, languages)
             self._time(self._container)
         except BaseException:
-            self._reader.close()
+            self._file.close()
             raise
 
     def _open_for(self, track: int | None) -> InputContainer:
         """A quick look, and a second one in the few cases that need it."""
-        container = self._open(HASTY if self._reader.signature.startswith(b"RIFF") else {})
+        container = self._open(HASTY if self._file.signature.startswith(b"RIFF") else {})
         if not _described(container, track):
             return self._open(PATIENT)
         if container.format.name == "aac":
@@ -56,19 +57,19 @@ class Container(Source):
         return container
 
     def _open(self, options: dict[str, str]) -> InputContainer:
-        self._reader.seek(0)
+        self._file.seek(0)
         try:
-            return av.open(self._reader, "r", container_options=SEALED | options, **LENIENT_TAGS)
+            return av.open(self._file, "r", container_options=SEALED | options, **LENIENT_TAGS)
         except (av.FFmpegError, ValueError) as error:
-            self._reader.check()
+            self._file.check()
             raise AudioError(f"{self.name} is not an audio or video file, or is too damaged to open") from error
 
-    def _choose(self, track: int | None) -> None:
+    def _choose(self, track: int | None, languages: tuple[str, ...]) -> None:
         tracks = self._container.streams.audio
         if not tracks:
             raise AudioError(f"{self.name} has no audio track")
         if track is None:
-            track = max(range(len(tracks)), key=lambda index: _preference(tracks[index]))
+            track = best_track(tracks, languages)
             if len(tracks) > 1:
                 language = f" ({tracks[track].language})" if (tracks[track].language or "").isalpha() else ""
                 self.warnings.append(f"used track {track}{language} of audio tracks 0 to {len(tracks) - 1}")
@@ -89,43 +90,35 @@ class Container(Source):
         if 0 < seconds <= limits.MAX_HOURS * 3600:
             self.duration = seconds
 
-    def pieces(self, start: float) -> Iterator[Piece]:
+    def chunks(self, start: float) -> Iterator[Chunk]:
         damage = Damage(self.warnings, start)
-        decoder = Decoder(self._container, self._stream, damage)
-        position = decoder.skip_to(start - PRE_ROLL, self._reader.seekable()) if start > PRE_ROLL else 0.0
+        decoder = TrackDecoder(self._container, self._stream, damage)
+        position = decoder.skip_to(start - PRE_ROLL, self._file.seekable()) if start > PRE_ROLL else 0.0
         clock = Clock(self.name, decoder.frames(), position, damage)
         try:
             yield from resampled(self.name, clock)
         except av.FFmpegError as error:
             raise AudioError(f"{self.name} has audio that cannot be converted: {error.strerror}") from error
-        self._reader.check()
+        self._file.check()
         if clock.end:
             damage.ended(clock.end, self._promised_by_riff(clock.end) or decoder.promised_end())
 
     def _promised_by_riff(self, end: float) -> float | None:
         """FFmpeg quietly shortens a WAV file's stated length to fit the file."""
-        stated, size = int.from_bytes(self._reader.signature[4:], "little"), self._container.size
-        if self._container.format.name == "wav" and self._reader.signature.startswith(b"RIFF") and size:
+        stated, size = int.from_bytes(self._file.signature[4:], "little"), self._container.size
+        if self._container.format.name == "wav" and self._file.signature.startswith(b"RIFF") and size:
             return end * stated / size if stated < UNKNOWN_SIZE else None
         return None
 
     def close(self) -> None:
         with suppress(av.FFmpegError):
             self._container.close()
-        self._reader.close()
+        self._file.close()
 
 
 def _described(container: InputContainer, track: int | None) -> bool:
     tracks = container.streams.audio
-    return any(map(_has_format, tracks if track is None else tracks[track : track + 1]))
-
-
-def _has_format(track: av.AudioStream) -> bool:
-    return track.codec_context is not None and track.codec_context.sample_rate > 0
-
-
-def _preference(track: av.AudioStream) -> tuple[bool, bool]:
-    return _has_format(track), Disposition.default in track.disposition
+    return any(map(has_format, tracks if track is None else tracks[track : track + 1]))
 
 
 def _frame_rate(container: InputContainer) -> float | None:

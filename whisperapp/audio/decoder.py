@@ -20,7 +20,7 @@ BARE = {"mp3", "aac", "loas", "ac3", "eac3", "dts"}
 TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")  # Found between and after bare frames, where they take no time.
 
 
-class Decoder:
+class TrackDecoder:
     def __init__(self, container: InputContainer, track: av.AudioStream, damage: Damage) -> None:
         self._container, self._track, self._damage = container, track, damage
         self._format = container.format.name.split(",")[0]

@@ -12,7 +12,7 @@ from . import BLOCK_SECONDS, RATE, limits
 from .arrays import Samples
 from .container import Container
 from .downmix import Downmix
-from .source import Piece, Source
+from .source import Chunk, Source
 
 AudioInput: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | torch.Tensor
 
@@ -27,8 +27,13 @@ def open_audio(
     split_channels: bool = False,
     start: float = 0.0,
     end: float | None = None,
+    *,
+    languages: tuple[str, ...] = (),
 ) -> "Recording":
-    """Read an input's header. Its sound is decoded as `blocks` asks for it."""
+    """Read an input's header. Its sound is decoded as `blocks` asks for it.
+
+    Without `track`, one that is tagged with any of `languages` is preferred.
+    """
     if start > limits.MAX_HOURS * 3600:
         raise OptionError(
             f"start ({start:g} s) is past the end of any recording: the limit is {limits.MAX_HOURS} hours"
@@ -43,7 +48,7 @@ def open_audio(
         )
     if sample_rate is not None:
         raise OptionError("sample_rate is for arrays and tensors; a file states its own")
-    return Recording(Container(audio, track), split_channels, start, end)
+    return Recording(Container(audio, track, languages), split_channels, start, end)
 
 
 class Recording:
@@ -63,13 +68,13 @@ class Recording:
         """float32 [speakers, n], a few seconds each, from `start` on, with silence where the timestamps leave gaps."""
         first = position = round(self._start * RATE)
         last = round(min(self._end or np.inf, 2 * limits.MAX_HOURS * 3600) * RATE)
-        for piece in self._source.pieces(self._start):
-            limits.check_length(self.name, min(piece.position, last) / RATE)
-            for block in self._blocks_of(piece, position, last):
+        for chunk in self._source.chunks(self._start):
+            limits.check_length(self.name, min(chunk.position, last) / RATE)
+            for block in self._blocks_of(chunk, position, last):
                 position += block.shape[1]
                 self.duration = self.duration and max(self.duration, position / RATE)
                 yield block
-            if piece.position + piece.samples.shape[1] > last:
+            if chunk.position + chunk.samples.shape[1] > last:
                 self.duration = max(self.duration or 0, position / RATE)
                 return
         if position == first:
@@ -78,14 +83,14 @@ class Recording:
             raise AudioError(f"{self.name} has no audio that can be decoded")
         self.duration = position / RATE
 
-    def _blocks_of(self, piece: Piece, position: int, last: int) -> Iterator[np.ndarray]:
-        """The silence before a piece, and what it adds between `position` and `last`."""
-        silent_until = min(piece.position, last)
+    def _blocks_of(self, chunk: Chunk, position: int, last: int) -> Iterator[np.ndarray]:
+        """The silence before a chunk, and what it adds between `position` and `last`."""
+        silent_until = min(chunk.position, last)
         for silent in range(position, silent_until, BLOCK):
             yield np.zeros((len(self.speakers), min(BLOCK, silent_until - silent)), np.float32)
-        samples = piece.samples[:, max(0, position - piece.position) : max(0, last - piece.position)]
+        samples = chunk.samples[:, max(0, position - chunk.position) : max(0, last - chunk.position)]
         if samples.size:
-            yield np.ascontiguousarray(self._for_speakers(in_range(self.name, samples), piece.centre))
+            yield np.ascontiguousarray(self._for_speakers(in_range(self.name, samples), chunk.centre))
 
     def _for_speakers(self, samples: np.ndarray, centre: int | None) -> np.ndarray:
         wanted = len(self.speakers)

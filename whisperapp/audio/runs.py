@@ -7,12 +7,12 @@ import numpy as np
 
 from . import BLOCK_SECONDS, RATE, limits
 from .resampling import Resampler
-from .source import Piece
+from .source import Chunk
 
 MAX_QUEUED = 1 << 22  # Samples, over all channels.
 
 
-def resampled(name: str, frames: Iterable[tuple[float, bool, av.AudioFrame]]) -> Iterator[Piece]:
+def resampled(name: str, frames: Iterable[tuple[float, bool, av.AudioFrame]]) -> Iterator[Chunk]:
     run = None
     for time, jumped, frame in frames:
         frame.pts = None  # The clock has read it, and the queue would insist on exact ones.
@@ -48,18 +48,18 @@ class _Run:
             return False
         return True
 
-    def take(self) -> Piece:
+    def take(self) -> Chunk:
         self.due += self._seconds
-        return self._piece(self._drained())
+        return self._chunk(self._drained())
 
-    def finish(self) -> Piece:
-        return self._piece(np.concatenate([self._drained(), self._resampler.flush()], axis=1))
+    def finish(self) -> Chunk:
+        return self._chunk(np.concatenate([self._drained(), self._resampler.flush()], axis=1))
 
     def _drained(self) -> np.ndarray:
         frame = self._queue.read()
         return self._resampler.from_frame(frame) if frame else np.zeros((self._resampler.channels, 0), np.float32)
 
-    def _piece(self, samples: np.ndarray) -> Piece:
-        piece = Piece(self._position, samples, self._centre)
+    def _chunk(self, samples: np.ndarray) -> Chunk:
+        chunk = Chunk(self._position, samples, self._centre)
         self._position += samples.shape[1]
-        return piece
+        return chunk

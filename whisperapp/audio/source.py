@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Piece(NamedTuple):
-    """Sound at 16 kHz and its place on the recording's clock. Pieces may leave gaps, or overlap."""
+class Chunk(NamedTuple):
+    """Sound at 16 kHz and its place on the recording's clock. Chunks may leave gaps, or overlap."""
 
     position: int  # In samples.
     samples: np.ndarray  # float32 [channels, n]
@@ -26,7 +26,7 @@ class Source(ABC):
         self.warnings: list[str] = []
 
     @abstractmethod
-    def pieces(self, start: float) -> Iterator[Piece]:
+    def chunks(self, start: float) -> Iterator[Chunk]:
         """The sound from `start`, or from somewhat before it, to the end."""
 
     @abstractmethod

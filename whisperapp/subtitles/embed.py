@@ -15,7 +15,7 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 
 from ..audio.container import LENIENT_TAGS, SEALED
-from ..audio.reader import Reader
+from ..audio.input_file import InputFile
 from ..errors import AudioError, OutputError
 from ..transcript import Transcript
 from .containers import CONTAINERS, track_language
@@ -38,7 +38,7 @@ def embed(video: str | os.PathLike[str], transcript: Transcript, output: str | o
     if (suffix := Path(output).suffix.lower()) not in CONTAINERS:
         raise OutputError(f"cannot put subtitles in {output}: end its name in {', '.join(CONTAINERS)}")
     format, codec = CONTAINERS[suffix]
-    with closing(Reader(video)) as reader, _opened(reader) as source:
+    with closing(InputFile(video)) as reader, _opened(reader) as source:
         if os.path.exists(output) and os.path.samefile(video, output):
             raise OutputError(f"the copy of {reader.name} cannot replace it")
         with atomic_path(output) as partial:
@@ -53,7 +53,7 @@ def embed(video: str | os.PathLike[str], transcript: Transcript, output: str | o
             reader.check()
 
 
-def _opened(reader: Reader) -> InputContainer:
+def _opened(reader: InputFile) -> InputContainer:
     try:
         return av.open(reader, "r", container_options=SEALED | {"fflags": "+genpts"}, **LENIENT_TAGS)
     except (av.FFmpegError, ValueError):

@@ -55,7 +55,7 @@ class Cutter:
         level = 10 * np.log10(padded.reshape(-1, FRAME).var(axis=1) + 1e-9)
         voice = None
         if self._detector and rest.voice is not None:
-            voice = np.concatenate([rest.voice, self._detector(raised(padded, level)) * (level > SILENT - 10)])
+            voice = np.concatenate([rest.voice, self._detector(normalise_gain(padded, level)) * (level > SILENT - 10)])
         samples, level = np.concatenate([rest.samples, samples]), np.concatenate([rest.level, level])
         self._rest = replace(rest, samples=samples, level=level, voice=voice)
 
@@ -93,10 +93,13 @@ class Cutter:
         return int(heard[last] + 1 + min(MARGIN, pauses[last] // 2))
 
 
-def raised(samples: np.ndarray, level: np.ndarray) -> np.ndarray:
+def normalise_gain(samples: np.ndarray, level: np.ndarray) -> np.ndarray:
     """Quiet sound brought up to the level of ordinary speech, which both networks were trained on."""
     gain = min(-26.0 - float(np.percentile(level, 95)), 40.0)
     return samples * np.float32(10 ** (gain / 20)) if gain > 0 else samples
+
+
+raised = normalise_gain
 
 
 def _may_hide_speech(window: Window) -> bool:

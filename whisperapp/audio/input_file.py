@@ -13,7 +13,7 @@ from ..errors import AudioError
 INDEX_LAST = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"\0\1\0\0")
 
 
-class Reader:
+class InputFile:
     """FFmpeg never gets a path, so a name such as `http:talk.wav` or `concat:a|b` is only a name.
 
     An exception cannot pass through FFmpeg: a failed read looks like the end of the file, and `check` raises it.
