@@ -3,6 +3,7 @@
 from dataclasses import fields
 from pathlib import Path
 
+from whisperapp.declared import choices
 from whisperapp.options import Options, Settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "options.md"
@@ -19,12 +20,11 @@ LIMITS = {
 
 def row(declared):
     limits = [style.format(f"{declared.metadata[key]:,}") for key, style in LIMITS.items() if key in declared.metadata]
-    choices = [f"`{value}`" for value in getattr(declared.type, "__args__", ()) if isinstance(value, str)]
     cells = [
         f"`{declared.name}`",
         f"`{declared.default!r}`",
         declared.metadata["description"],
-        ", ".join(limits + choices),
+        ", ".join(limits + [f"`{value}`" for value in choices(declared)]),
     ]
     return f"| {' | '.join(cells)} |"
 

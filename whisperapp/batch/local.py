@@ -22,7 +22,8 @@ def load_model(settings: Settings, options: dict[str, Any]) -> "Transcriber":
         from ..transcriber import Transcriber, resolve_model
 
         model = resolve_model(settings.model, settings.device, options.get("task", "transcribe"))
-        return Transcriber(**asdict(replace(settings, model=model)))
+        chosen = asdict(replace(settings, model=model))
+        return Transcriber(**{name: value for name, value in chosen.items() if value is not None})
     finally:
         gc.freeze()
         gc.enable()
