@@ -4,8 +4,8 @@ from functools import reduce
 
 import numpy as np
 import torch
-from numba import njit
 
+from ..models.jit import cached_jit
 from ..models.vad import FRAME
 
 STEP = 320  # Samples to an encoder frame.
@@ -45,7 +45,7 @@ def _around(combine: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
     return reduce(combine, (padded[shift : shift + len(values)] for shift in range(2 * reach + 1)))
 
 
-@njit(cache=True, nogil=True)
+@cached_jit
 def _best_path(scores: np.ndarray, pauses: np.ndarray, opens_word: np.ndarray) -> np.ndarray:
     """Viterbi's algorithm. State 2k + 1 is token k, and state 2k the pause before it, which only words may have."""
     frames, tokens = scores.shape
