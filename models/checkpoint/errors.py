@@ -1,0 +1,2 @@
+class CheckpointError(Exception):
+    """A checkpoint is unknown, out of reach, or not a whole Whisper model."""
