@@ -2,8 +2,12 @@
 
 import re
 
-# For a character class: Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, with their punctuation.
-UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3001-\u30ff\u31f0-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff"
+# For a character class. Each script comes with its punctuation; full-width Latin letters and digits are left out.
+UNSPACED = (
+    "\u0e00-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Myanmar and Khmer
+    "\u2e80-\u2fdf\u3001-\u30ff\u31f0-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han and kana
+    "\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff9f"  # Full-width punctuation and half-width kana
+)
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 

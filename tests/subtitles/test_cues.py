@@ -7,8 +7,8 @@ from tests.media import TEXTS
 from tests.subtitles.making import ramble, said, transcript_of
 from whisperapp import OptionError, Segment, Transcript, Word
 from whisperapp.subtitles.breaks import Breaker
-from whisperapp.subtitles.cues import shape
 from whisperapp.subtitles.function_words import function_words
+from whisperapp.subtitles.shaping import shape
 from whisperapp.subtitles.style import Style
 from whisperapp.text.languages import LANGUAGES
 

@@ -9,12 +9,13 @@ import pytest
 from tests.media import TEXTS
 from tests.subtitles.making import needs_ffmpeg, ramble, read_back, said, transcript_of
 from whisperapp import OutputError, Segment, Transcript
-from whisperapp.subtitles.cues import shape
 from whisperapp.subtitles.files import atomic_path
 from whisperapp.subtitles.formats import FORMATS, SUBTITLE_FORMATS
 from whisperapp.subtitles.reading import read_script
+from whisperapp.subtitles.shaping import shape
 from whisperapp.subtitles.style import Style
 
+FFMPEG_READS = ("srt", "vtt", "ass")
 MARKUP = [
     f" {word}"
     for word in r"""<b>bold</b> <i> </u> <font color="red"> a<b x>y --> ---> &amp; &lt; AT&T {\an8} {y:i} {note} }
@@ -29,7 +30,7 @@ def visible(text):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("format", SUBTITLE_FORMATS)
+@pytest.mark.parametrize("format", FFMPEG_READS)
 @pytest.mark.parametrize("speakers", [(None,), ("<b>A,\n-->", "{B}")])
 def test_ffmpeg_reads_back_text_full_of_markup(tmp_path, format, speakers):
     # Old FFmpeg turns WebVTT's backslashes into markup of its own as it decodes them.
@@ -45,7 +46,7 @@ def test_ffmpeg_reads_back_text_full_of_markup(tmp_path, format, speakers):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("format", SUBTITLE_FORMATS)
+@pytest.mark.parametrize("format", FFMPEG_READS)
 def test_ffmpeg_sees_the_same_text_when_words_are_highlighted(tmp_path, format):
     transcript = transcript_of(said(" If a<b & b>c then " + TEXTS["medium"]))
     transcript.save(path := tmp_path / f"talk.{format}", highlight_words=True)
@@ -71,13 +72,14 @@ def test_each_subtitle_format_is_written_exactly():
 
 def test_each_format_highlights_in_its_own_way():
     transcript = transcript_of(said(" Good day", start=1, pace=0.1))
-    srt, vtt, ass = (transcript.render(format, highlight_words=True) for format in SUBTITLE_FORMATS)
+    srt, vtt, ass, ttml = (transcript.render(format, highlight_words=True) for format in SUBTITLE_FORMATS)
     assert (
         srt
         == "1\n00:00:01,000 --> 00:00:01,500\n<u>Good</u> day\n\n2\n00:00:01,500 --> 00:00:02,400\nGood <u>day</u>\n\n"
     )
     assert vtt.endswith("\nGood <00:00:01.500>day\n\n")
     assert ass.endswith(r",,{\k50}Good {\k90}day" + "\n")
+    assert '<span><set begin="00:00:00.500" end="00:00:01.400" tts:color="yellow"/>day</span>' in ttml
 
 
 def test_a_label_that_repeats_the_first_word_is_not_highlighted():
@@ -126,13 +128,13 @@ def test_right_to_left_text_is_marked_only_on_request():
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_recording_without_speech_gives_a_file_without_cues(tmp_path, format):
     Transcript([], None, 3.0).save(path := tmp_path / f"quiet.{format.upper()}")
-    assert not re.search("-->|Dialogue", path.read_text())
+    assert not re.search(b"-->|Dialogue|<p ", path.read_bytes())
 
 
 def test_an_unknown_suffix_or_a_bad_place_is_a_clear_error(tmp_path):
     transcript = transcript_of(said(" Hi"))
     with pytest.raises(OutputError, match=r"end it in \.srt"):
-        transcript.save(tmp_path / "talk.docx")
+        transcript.save(tmp_path / "talk.pdf")
     (tmp_path / "talk.srt").mkdir()
     with pytest.raises(OutputError, match="cannot write"):
         transcript.save(tmp_path / "talk.srt")

@@ -27,8 +27,9 @@ TOO_FAST = 12.0  # For each multiple of the reading speed beyond it, on a full c
 class Breaker:
     """`cues()` gives, for each cue, the indices of the pieces that begin its lines, and then of the one after it."""
 
-    def __init__(self, pieces: list[Piece], style: Style, language: str | None, gap: float) -> None:
-        self.style, self.gap = style, gap
+    def __init__(self, pieces: list[Piece], style: Style, language: str | None, gap: float, indents: list[int]) -> None:
+        """`indents` are the characters to leave for a label, in a cue that begins with each piece."""
+        self.style, self.gap, self.indents = style, gap, indents
         self.width, self.speed = style.line_width(language), style.characters_per_second(language)
         self.most_words = style.max_words_per_line or MOST_PIECES
         self.starts = [piece.words[0].start for piece in pieces] + [inf]
@@ -71,7 +72,9 @@ class Breaker:
         for floor, begin in sorted(self._candidates(end, totals)):
             if floor + (self.style.max_line_count - 1) * (SENTENCE_BETWEEN_LINES - SENTENCE_INSIDE) >= best:
                 break  # Laying out lines is the slow part, and it cannot save more than that.
+            self.left[begin] -= self.indents[begin]  # Only the cue's first line begins there.
             cost, lines = self._layout(begin, end)
+            self.left[begin] += self.indents[begin]
             if floor + cost < best:
                 best, best_cue = floor + cost, lines
         return best, best_cue

@@ -116,9 +116,6 @@ _TABLES = {
     **dict.fromkeys(["zh", "yue"], _CHINESE),
 }
 
-# Their full stop ends no sentence, and they belong with the next word.
-TITLES = frozenset("mr mrs ms dr prof st mt vs sr sra srta dra mme mlle nr bzw ca sig dott e.g i.e z.b".split())
-
 
 @cache
 def function_words(language: str | None) -> FunctionWords:

@@ -6,22 +6,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
+from ..processors.unspaced import UNSPACED
+from ..text.sentences import ends_clause, ends_sentence, is_abbreviation, is_title
 from ..transcript import Segment, Transcript, Word
-from .function_words import TITLES, FunctionWords, function_words
+from .function_words import FunctionWords, function_words
 
 # What a break costs, from the best place to the worst.
 SENTENCE, CLAUSE, CONJUNCTION, PREPOSITION, PHRASE, ANYWHERE = 0.0, 2.0, 4.5, 6.0, 7.5, 9.0
 NOUN_PHRASE, LEANING, LINKING, BOUND, INSIDE_WORD = 13.0, 15.0, 20.0, 36.0, 50.0
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
+UNMARKED_PAUSE = 0.5  # Seconds of silence that stand for a mark, in a script without spaces.
+WORDS_OUTSIDE = 0.5  # Seconds by which a finished cue's words may overhang it: it may have waited for another.
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 _SPACES = re.compile(r"[^\S\xa0\u202f]+")
-# Thai, Lao, Tibetan, Myanmar, Khmer, then the Chinese and Japanese blocks.
-_UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]"
-)
-_CLOSERS = "\"'”’»›)]}」』）】》〉“ \xa0\u202f"
-_SENTENCE_ENDS = tuple(".!?…。！？؟۔।॥։።။។")
-_CLAUSE_ENDS = tuple(",;:—–-、，；：،؛")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_UNSPACED_WRAP = re.compile(f"(?<=[{UNSPACED}])\n(?=[{UNSPACED}])")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _CANNOT_START = re.compile(
     r"[、。，．！？；：）」』】》〉・ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョๆ]|[.,!?;:%»”)\]…]+(?!\w)"
 )
@@ -36,6 +37,7 @@ class Piece:
 
     text: str  # With a leading space where one parts it from the piece before.
     words: list[Word]
+    segment: int  # Its place among the passage's.
     opens_segment: bool = False
     cost: float = SENTENCE  # Of a break before it.
 
@@ -47,7 +49,7 @@ class Passage:
     segments: list[Segment]
     language: str | None
     speaker: str | None
-    label: str  # To show before it, such as "Left: "; empty unless the speaker has changed.
+    shaped: bool  # Whether the segments were cues.
 
 
 def one_line(text: str) -> str:
@@ -55,45 +57,80 @@ def one_line(text: str) -> str:
     return _SPACES.sub(" ", _CONTROLS.sub(" ", text))
 
 
-def ends_sentence(text: str) -> bool:
-    return text.rstrip(_CLOSERS).endswith(_SENTENCE_ENDS) and not _is_abbreviation(text)
+def unwrapped(text: str) -> str:
+    """On one line, with no space where a script without spaces was only wrapped."""
+    return one_line(_UNSPACED_WRAP.sub("", text))
+
+
+def lines_of(text: str) -> list[str]:
+    return [tidy for line in text.splitlines() if (tidy := one_line(line).strip())]
+
+
+def is_right_to_left(text: str) -> bool:
+    return bool(_RIGHT_TO_LEFT.search(text))
+
+
+def label_of(speaker: str | None) -> str:
+    return f"{name}: " if (name := one_line(speaker or "").strip()) else ""
 
 
 def joint(before: str, after: str) -> str:
-    """The space, if any, to put between two segments' texts."""
+    """The space, if any, to put between two texts."""
     spaced = after[:1].isspace() or before[-1:].isspace()
     return " " if spaced or not _UNSPACED.search(before[-2:] + after[:1]) else ""
 
 
-def passages(transcript: Transcript, labelled: bool) -> Iterator[Passage]:
-    spoken = [segment for segment in transcript.segments if one_line(segment.text).strip()]
-    labelled = labelled and len({segment.speaker for segment in spoken}) > 1
-    previous = None
-    for (speaker, language), run in groupby(spoken, lambda segment: (segment.speaker, transcript.language_of(segment))):
-        label = f"{one_line(speaker).strip()}: " if labelled and speaker and speaker != previous else ""
-        yield Passage(list(run), language, speaker, label)
-        previous = speaker
+def segment_joint(before: Segment, after: Segment) -> str:
+    """Where the model ended a segment with no mark, a space keeps its sentence from running into the next."""
+    is_parted = bool(before.tokens) or not before.words or after.start - before.end >= UNMARKED_PAUSE / 2
+    return " " if is_parted and _is_unmarked(before.text, after.text) else joint(before.text, after.text)
 
 
-def timed_words(segment: Segment) -> list[Word]:
-    """Words that join to the segment's text, even if it has no word times or someone has corrected the text."""
-    if segment.words and "".join(word.word for word in segment.words).split() == segment.text.split():
-        return segment.words
+def _is_unmarked(before: str, after: str) -> bool:
+    return bool(before and after) and all(unicodedata.category(each)[0] in "LMN" for each in (before[-1], after[0]))
+
+
+def from_zero(segment: Segment) -> Segment:
+    """No format but JSON holds a negative time."""
+    return segment if segment.start >= 0 else replace(segment, start=0.0, end=max(segment.end, 0.0))
+
+
+def in_order(transcript: Transcript) -> list[Segment]:
+    """The segments by time, as someone may have moved one."""
+    return [from_zero(segment) for segment in sorted(transcript.segments, key=lambda segment: segment.start)]
+
+
+def passages(transcript: Transcript, spoken: list[Segment]) -> Iterator[Passage]:
+    runs = groupby(spoken, lambda segment: (segment.speaker, transcript.language_of(segment), segment.position))
+    return (Passage(list(run), language, speaker, transcript.shaped) for (speaker, language, _), run in runs)
+
+
+def timed_words(segment: Segment, shaped: bool = False) -> list[Word]:
+    """Words with the segment's text and times, even if it has no word times or someone has edited it."""
+    words, start, end = segment.words, segment.start, max(segment.start, segment.end)
+    first, last = (words[0].start, max(word.end for word in words)) if words else (start, end)
+    if shaped:  # A cue comes and goes at other times than its speech.
+        in_place = start - WORDS_OUTSIDE <= first and last <= end + WORDS_OUTSIDE
+    else:
+        in_place = abs(first - start) < 0.001 and abs(last - end) < 0.001
+    if words and in_place and "".join(word.word for word in words).split() == segment.text.split():
+        return words
     from ..timing.edit import retime  # Imported late, as it brings NumPy.
 
-    return retime(segment, segment.text, segment.start, segment.end).words
+    words = retime(segment if in_place else replace(segment, start=first, end=last), segment.text, start, end).words
+    if not shaped:
+        words[0].start, words[-1].end = start, end
+    return words
 
 
 def pieces(passage: Passage, width: int) -> list[Piece]:
     found: list[Piece] = []
-    for word, opens_segment in _tidy_words(passage.segments):
-        if found and not (opens_segment and word.word[0] == " ") and not _may_break(found[-1].text, word.word):
+    for word, segment, opens in _tidy_words(passage):
+        if found and not (opens and word.word[0] == " ") and not _may_break(found[-1].text, word.word):
             found[-1].text += word.word
             found[-1].words.append(word)
         else:
-            found.append(Piece(word.word, [word], opens_segment))
-    if passage.label:
-        found[0].text = passage.label + found[0].text.lstrip()
+            found.append(Piece(word.word, [word], segment, opens))
     found = [part for piece in found for part in _fitted(piece, width)]
     _price(found, passage.language)
     return found
@@ -107,6 +144,8 @@ def _price(found: list[Piece], language: str | None) -> None:
             continue
         if cost is None:
             cost = _grammar_cost(before.text.strip(), piece.text.strip(), small, language)
+        if piece.opens_segment and cost < LINKING and _opens_unmarked_sentence(before, piece, small):
+            cost = SENTENCE
         # After an article, the next words are most likely its adjectives and noun, until a verb's ending shows.
         if cost == ANYWHERE and since_article and not piece.text.rstrip(",.").endswith("ed"):
             piece.cost, since_article = NOUN_PHRASE, since_article - 1
@@ -114,20 +153,40 @@ def _price(found: list[Piece], language: str | None) -> None:
             piece.cost, since_article = cost, 2 * (_bare(before.text) in small.articles)
 
 
-def _tidy_words(segments: list[Segment]) -> Iterator[tuple[Word, bool]]:
-    """Each word on one line with any space in front, in time order, and whether it is its segment's first."""
-    before, earliest = "", 0.0
-    for segment in segments:
+def _opens_unmarked_sentence(before: Piece, piece: Piece, small: FunctionWords) -> bool:
+    """For a segment's first piece: a space in a script without them shows it, or a capital that no name explains."""
+    text, bare = piece.text.lstrip(), _bare(piece.text)
+    if piece.text[0] != " " or not _is_unmarked(before.text, text):
+        return False
+    if _UNSPACED.search(before.text[-1] + text[0]):
+        return True
+    word = bare.partition("'")[0]
+    is_small = word in ("it", "you") or any(word in kind for kind in small)
+    is_after_pause = piece.words[0].start - before.words[-1].end >= UNMARKED_PAUSE
+    return text[0].isupper() and (is_after_pause or (is_small and word != "i"))
+
+
+def _tidy_words(passage: Passage) -> Iterator[tuple[Word, int, bool]]:
+    """Each word on one line with any space in front, in time order, with its segment and whether it opens that."""
+    before, earliest, ended = "", 0.0, 0.0
+    for index, segment in enumerate(passage.segments):
         first = True
-        for word in timed_words(segment):
+        for word in timed_words(segment, passage.shaped):
             text = one_line(word.word)
             if not text.strip():
                 before += text
                 continue
-            space = joint(before, text) if first else " " * (before.endswith(" ") or text[0] == " ")
+            if first:
+                space = segment_joint(passage.segments[index - 1], segment) if index else joint("", text)
+            elif word.word[0] == "\n":
+                space = joint(before, text.lstrip())
+            elif word.start - ended >= UNMARKED_PAUSE and _UNSPACED.match(text) and _is_unmarked(before, text):
+                space = " "
+            else:
+                space = " " * (before.endswith(" ") or text[0] == " ")
             earliest = max(earliest, word.start)
-            yield Word(space + text.strip(), earliest, max(word.end, earliest), word.probability), first
-            before, first = text, False
+            yield Word(space + text.strip(), earliest, max(word.end, earliest), word.probability), index, first
+            before, first, ended = text, False, word.end
 
 
 def _may_break(before: str, after: str) -> bool:
@@ -143,13 +202,12 @@ def _may_break(before: str, after: str) -> bool:
 def _punctuation_cost(before: str, after: str, language: str | None) -> float | None:
     spaced, after = after[0] == " ", after.strip()
     if not before[-1].isalnum():
-        if _is_abbreviation(before):
-            return BOUND if _bare(before) in TITLES else ANYWHERE
-        ending = before.rstrip(_CLOSERS)
-        if ending.endswith(_SENTENCE_ENDS):
-            ordinal = language == "de" and ending[:-1].isdigit() and len(ending) <= 3
+        if is_abbreviation(before):
+            return BOUND if is_title(before) else ANYWHERE
+        if ends_sentence(before):
+            ordinal = language == "de" and before[:-1].isdigit() and len(before) <= 3
             return LEANING if ordinal else CLAUSE if after[0].islower() else SENTENCE
-        if ending.endswith(_CLAUSE_ENDS):
+        if ends_clause(before):
             return CLAUSE
     if spaced and _UNSPACED.match(before[-1]) and _UNSPACED.match(after):  # There, a space does a comma's work.
         return CLAUSE
@@ -178,25 +236,16 @@ def _bare(word: str) -> str:
     return _EDGES.sub("", word.lower().replace("’", "'"))
 
 
-def _is_abbreviation(word: str) -> bool:
-    """A title or an initial."""
-    if not word.endswith("."):
-        return False
-    last = word.rpartition(" ")[2]
-    return _bare(last) in TITLES or (len(last) == 2 and last[0].isupper() and last != "I.")
-
-
 def _fitted(piece: Piece, width: int) -> Iterator[Piece]:
     """Part a piece that no line can hold: between its words, or between characters in a script without spaces."""
     if len(piece.text.strip()) <= width:
         yield piece
         return
     words = [part for word in piece.words for part in _characters(word)]
-    label = piece.text.removesuffix("".join(word.word for word in piece.words).lstrip())
-    parts = [replace(piece, text=label + words[0].word.lstrip(), words=words[:1])]
+    parts = [replace(piece, text=words[0].word, words=words[:1])]
     for word in words[1:]:
         if _may_break(parts[-1].text, word.word) or parts[-1].text.endswith(("-", "/")):
-            parts.append(Piece(word.word, [word], cost=INSIDE_WORD))
+            parts.append(Piece(word.word, [word], piece.segment, cost=INSIDE_WORD))
         else:
             parts[-1].text += word.word
             parts[-1].words.append(word)

@@ -1,56 +1,70 @@
 """Read scripts, word lists and subtitle files as people save them."""
 
-import html
+import io
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 from ..errors import AudioError, OptionError
-from ..transcript import Segment
-from .cues import Cue
-from .formats import SUBTITLE_FORMATS, ass_clock, clock
-from .phrases import one_line
-from .stored import from_json
+from ..transcript import Segment, Transcript
+from . import ass, microdvd, sbv, srt, ttml, vtt
+from .events import BadLine, Event, Times
+from .markup import looks_of, restyled, with_looks
+from .phrases import label_of, lines_of
+from .stored import from_json, known_language
+from .times import MAX_SECONDS
 
 MAX_BYTES = 256 * 2**20
 
-_TIME = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,6})?"
-_TIMING = re.compile(rf"^[ \t\ufeff]*(?P<start>{_TIME})[ \t]*-+>[ \t]*(?P<end>{_TIME}).*", re.MULTILINE)
-_DIALOGUE = re.compile(
-    rf"^[ \t]*Dialogue:[^,\n]*, *(?P<start>{_TIME}) *, *(?P<end>{_TIME}) *,(?:[^,\n]*,){{6}}(?P<text>.*)", re.MULTILINE
-)
-_WORD_TIME = re.compile(rf"<({_TIME})>")
-_NEXT_NUMBER = re.compile(r"\n[ \t\ufeff]*\d+[ \t]*\n\Z")
-_TAGS = re.compile(r"</?(?:[ibus]|font|span)\b[^<>\n]*>|\{\\[^{}\n]*\}", re.IGNORECASE)
-_VTT_TAGS = re.compile(r"<[^<>\n]*>")
-_ASS_TAGS = re.compile(r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*|\{[^{}]*\}")  # A drawing with its outline, or any other tag.
+_READERS = {"vtt": vtt, "srt": srt, "ass": ass, "sbv": sbv, "sub": microdvd, "ttml": ttml}
+_SUFFIXES = {name: name for name in (*_READERS, "json")} | {"ssa": "ass", "dfxp": "ttml"}
+_JSON = re.compile(r'\s*\{\s*"\w+"\s*:')
+_LINE_END = re.compile(r"\r\r?\n|\r|\n")  # A program in text mode doubles the carriage return.
+
+
+class Timed(Protocol):
+    start: float
+    end: float
 
 
 def read_text(path: str | PathLike[str], encoding: str | None = None) -> str:
     """The file's text, with "\\n" for every kind of line end. It is Unicode unless `encoding` names another."""
+    return _evened(_decoded(_read_bytes(path), str(path), encoding))
+
+
+def decode(file: BinaryIO, name: str, encoding: str | None = None) -> str:
+    return _evened(_decoded(file.read(MAX_BYTES + 1), name, encoding))
+
+
+def _read_bytes(path: str | PathLike[str]) -> bytes:
     try:
         with open(path, "rb") as file:
-            return decode(file, str(path), encoding)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise AudioError(f"cannot read {path}: {error.strerror}") from None
 
 
-def decode(file: BinaryIO, name: str, encoding: str | None = None) -> str:
-    data = file.read(MAX_BYTES + 1)
+def _decoded(data: bytes, name: str, encoding: str | None) -> str:
     if len(data) > MAX_BYTES:
         raise AudioError(f"{name} is too large for a text file: the limit is {MAX_BYTES >> 20} MB")
+    errors = "replace" if b'"systeminfo"' in data[:20] else "strict"  # whisper.cpp's tokens split characters.
     try:
-        text = data.decode(encoding or json.detect_encoding(data))
+        return data.decode(encoding or json.detect_encoding(data), errors)
     except UnicodeError:
         fix = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
         raise AudioError(f"{name} is not {encoding or 'Unicode'} text: {fix}") from None
     except LookupError:
         raise OptionError(f"unknown encoding {encoding!r:.40}") from None
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _evened(text: str) -> str:
+    return _LINE_END.sub("\n", text.removeprefix("\ufeff"))
 
 
 def read_phrases(path: str | PathLike[str], encoding: str | None = None) -> list[str]:
@@ -69,78 +83,138 @@ class Script:
 
     name: str
     text: str
-    format: str
+    format: str  # srt, vtt, ass, sbv, sub, ttml, json or txt
+    frame_rate: float | None = None  # For MicroDVD: the one that it states, or else the video's.
+    newline: str = "\n"
+    has_byte_order_mark: bool = False
 
     @classmethod
-    def read(cls, path: str | PathLike[str], encoding: str | None = None) -> "Script":
-        text, suffix = read_text(path, encoding), Path(path).suffix[1:].lower()
-        if not text.strip():
-            raise AudioError(f"{path} is empty")
-        if _DIALOGUE.search(text):
-            return cls(str(path), text, "ass")
-        if _TIMING.search(text):
-            return cls(str(path), text, "vtt" if text.lstrip().startswith("WEBVTT") else "srt")
-        if suffix in (*SUBTITLE_FORMATS, "ssa"):
-            raise AudioError(f"{path} holds no subtitle cues")
-        return cls(str(path), text, "json" if suffix == "json" else "txt")
+    def read(cls, path: str | PathLike[str], encoding: str | None = None, frame_rate: float | None = None) -> "Script":
+        return cls.parse(_read_bytes(path), str(path), encoding, frame_rate)
+
+    @classmethod
+    def parse(cls, data: bytes, name: str, encoding: str | None = None, frame_rate: float | None = None) -> "Script":
+        if frame_rate is not None and not 0 < frame_rate <= 1000:
+            raise OptionError(f"bad value {frame_rate!r} for frame_rate: it should be above 0 and at most 1000")
+        raw = _decoded(data, name, encoding)
+        text, newline = _evened(raw), "\r\n" if "\r\n" in raw else "\n"
+        format = _format_of(text) or _SUFFIXES.get(Path(name).suffix[1:].lower(), "txt")
+        rate = microdvd.declared_rate(text) or frame_rate if format == "sub" else None
+        return cls(name, text, format, rate, newline, json.detect_encoding(data) != "utf-8")
+
+    @property
+    def is_subtitles(self) -> bool:
+        return self.format in _READERS
+
+    @property
+    def layers(self) -> list[str]:
+        """For each cue of `content`, a name that it shares with those of its kind: signs, or a second language."""
+        return [event.layer for event, _ in self._spoken]
 
     def content(self) -> str | list[Segment]:
+        """What there is to align. Cues are in order of time, and their times may be negative."""
+        if not self.text.strip():
+            raise AudioError(f"{self.name} is empty")
         if self.format == "txt":
             return self.text
-        if self.format == "json":
-            return from_json(self.text, self.name).segments
-        spoken = [(_seconds(timing["start"]), _seconds(timing["end"]), text) for timing, text in self._cues() if text]
-        if not spoken:
+        if not (segments := self._transcript().segments):
             raise AudioError(f"{self.name} holds no text")
-        return [Segment(start, max(start, end), f" {text}", index) for index, (start, end, text) in enumerate(spoken)]
+        return segments
 
-    def retimed(self, cues: list[Cue]) -> str:
-        """This subtitle file with new times, from a cue for each segment of `content`. Styles and notes stay."""
-        write = {"srt": lambda time: clock(time, ","), "vtt": clock, "ass": ass_clock}[self.format]
-        fresh, shift = iter(cues), 0.0
-        edits = []
-        for timing, text in self._cues():
-            start, end = _seconds(timing["start"]), _seconds(timing["end"])
-            if text:
-                cue = next(fresh)
-                start, end, shift = cue.start, cue.end, cue.start - start
-            else:  # A drawing or an empty cue moves with the speech before it.
-                start, end = max(start + shift, 0), max(end + shift, 0)
-            edits += [(*timing.span("start"), write(start)), (*timing.span("end"), write(end))]
-        parts, done = [], 0
-        for begin, stop, time in sorted(edits):
-            parts += [self.text[done:begin], time]
-            done = stop
-        text = "".join([*parts, self.text[done:]])
-        return _WORD_TIME.sub("", text) if self.format == "vtt" else text  # They would lie outside their cues.
+    def transcript(self) -> Transcript:
+        """A subtitle file gives a shaped one."""
+        if self.format == "txt":
+            raise AudioError(f"{self.name} is neither a subtitle file nor a transcript's JSON: it has no times")
+        if self.format == "sub" and not self.frame_rate:
+            raise AudioError(
+                f"{self.name} counts in frames and states no rate: give its video's, as in --frame-rate 25"
+            )
+        return self._transcript()
 
-    def _cues(self) -> list[tuple[re.Match[str], str]]:
-        """Each cue's times and plain text, in order of time."""
-        found = [(timing, _plain(body, self.format)) for timing, body in self._bodies()]
-        return sorted(found, key=lambda cue: _seconds(cue[0]["start"]))
+    def retimed(self, spans: Sequence[Timed]) -> str:
+        """This subtitle file with new times, from a span for each cue of `content`. All else stays."""
+        spoken = [event for event, _ in self._spoken]
+        given = {id(event): (span.start, span.end) for event, span in zip(spoken, spans, strict=True)}
+        starts = [event.start for event in spoken]
 
-    def _bodies(self) -> Iterator[tuple[re.Match[str], str]]:
-        if self.format == "ass":
-            yield from ((line, line["text"]) for line in _DIALOGUE.finditer(self.text))
-            return
-        timings = list(_TIMING.finditer(self.text))
-        for timing, after in zip(timings, [*timings[1:], None], strict=True):
-            body = self.text[timing.end() : after.start() if after else None]
-            if "-->" in body and (broken := re.search(r"^[ \t]*-?\d+:.*-->.*", body, re.MULTILINE)):
-                raise AudioError(f"{self.name} has times that cannot be read: {broken[0].strip():.60}")
-            if self.format == "vtt":  # A blank line ends a cue; notes and the next cue's name may follow it.
-                yield timing, body.partition("\n\n")[0]
-            else:
-                yield timing, _NEXT_NUMBER.sub("", body.rstrip() + "\n") if after else body
+        def times(event: Event) -> Times:
+            if id(event) in given or not spoken:
+                return given.get(id(event), (event.start, event.end))
+            at = bisect(starts, event.start)  # A drawing or an empty cue moves with the nearest text.
+            guide = min(spoken[max(at - 1, 0) : at + 1], key=lambda other: abs(other.start - event.start))
+            shift = given[id(guide)][0] - guide.start
+            return event.start + shift, event.end + shift
+
+        moves = [(event, times(event)) for event in self._events]
+        changed = [(e, new) for e, new in moves if max(abs(new[0] - e.start), abs(new[1] - e.end)) > 0.0004]
+        if not changed:
+            text = self.text
+        elif self.format == "ttml":
+            text = ttml.retimed(self.text, [new for _, new in moves])
+        elif self.format == "sub":
+            stated = "" if self.frame_rate else f"{{1}}{{1}}{microdvd.USUAL_RATE:.3f}\n"
+            text = stated + microdvd.retimed(self.text, changed, self.frame_rate or microdvd.USUAL_RATE)
+        else:
+            text = _READERS[self.format].retimed(self.text, changed)
+        return "\ufeff" * self.has_byte_order_mark + text.replace("\n", self.newline)
+
+    def _transcript(self) -> Transcript:
+        if self.format == "json":
+            return from_json(self.text, self.name)
+        segments = [
+            Segment(
+                *(event.start, max(event.start, event.end), text, index),
+                speaker=event.speaker,
+                runs=restyled(text, event.runs),
+                position=event.position,
+            )
+            for index, (event, text) in enumerate(self._spoken)
+        ]
+        language = known_language(ttml.language_of(self.text) or None) if self.format == "ttml" else None
+        duration = max([0.0, *(segment.end for segment in segments)])
+        warnings = [f"the cue on line {e.line} ends before it starts" for e, _ in self._spoken if e.end < e.start]
+        transcript = Transcript(segments, language, duration, frame_rate=self.frame_rate, warnings=warnings[:10])
+        return _without_labels(replace(transcript, shaped=True))
+
+    @cached_property
+    def _spoken(self) -> list[tuple[Event, str]]:
+        """The events that have text, in order of time, each with its text."""
+        found = ((event, lines_of("".join(run.text for run in event.runs))) for event in self._events)
+        return sorted(((event, " " + "\n".join(lines)) for event, lines in found if lines), key=lambda e: e[0].start)
+
+    @cached_property
+    def _events(self) -> list[Event]:
+        rate = [self.frame_rate or microdvd.USUAL_RATE] if self.format == "sub" else []
+        try:
+            events = list(_READERS[self.format].read(self.text, *rate))
+            for event in events:
+                if not max(abs(event.start), abs(event.end)) <= MAX_SECONDS:
+                    raise BadLine(event.line, f"has a time past the limit of {MAX_SECONDS // 3600} hours")
+        except BadLine as error:
+            raise AudioError(f"{self.name}: {error}") from None
+        except RecursionError:
+            raise AudioError(f"{self.name} has styles that name each other too deeply") from None
+        if not events and self.text.strip() and not _format_of(self.text):
+            raise AudioError(f"{self.name} holds no subtitle cues")
+        return events
 
 
-def _plain(body: str, format: str) -> str:
-    if format == "ass":
-        body = _ASS_TAGS.sub("", body).replace(r"\N", "\n").replace(r"\n", " ").replace(r"\h", "\xa0")
-    else:
-        body = html.unescape(_VTT_TAGS.sub("", body)) if format == "vtt" else _TAGS.sub("", body)
-    return "\n".join(tidy for line in body.splitlines() if (tidy := one_line(line).strip()))
+def _format_of(text: str) -> str | None:
+    """By the first line that only one format could have."""
+    if _JSON.match(text):
+        return "json"
+    lines = (line.removesuffix("\n") for line in io.StringIO(text))
+    return next((name for line in lines for name, each in _READERS.items() if each.SIGNATURE.fullmatch(line)), None)
 
 
-def _seconds(time: str) -> float:
-    return sum(float(part) * 60**power for power, part in enumerate(reversed(time.replace(",", ".").split(":"))))
+def _without_labels(transcript: Transcript) -> Transcript:
+    """If the cues name their speakers just as ours do, the names leave the text. Otherwise none are to be added."""
+    segments, before = [], None
+    for segment in transcript.segments:
+        label = label_of(segment.speaker) if segment.speaker != before else ""
+        if not segment.text.startswith(f" {label}"):
+            return replace(transcript, labelled=False)
+        text, before = " " + segment.text[1 + len(label) :], segment.speaker
+        runs = with_looks(text, looks_of(segment.runs)[len("".join(label.split())) :]) if label else segment.runs
+        segments.append(replace(segment, text=text, runs=runs))
+    return replace(transcript, segments=segments) if len({each.speaker for each in segments}) > 1 else transcript

@@ -9,18 +9,25 @@ from typing import Any
 
 from ..errors import AudioError
 from ..transcript import Segment, Transcript, Word
+from . import foreign
+from .times import MAX_SECONDS
 
 FORMAT_VERSION = 1
-MAX_SECONDS = 1000 * 3600
+# These keys are written only when they say something.
+_USUAL = {"runs": [], "position": None, "shot_changes": [], "shaped": False, "labelled": True}
 
 
 def to_dict(transcript: Transcript) -> dict[str, Any]:
-    data = _plain(transcript)
+    data = _unusual(_plain(transcript))
     segments = [
-        {"id": segment.id, "seek": round(segment.start * 100), **stored, "doubtful": segment.doubtful}
+        {"id": segment.id, "seek": round(segment.start * 100), **_unusual(stored), "doubtful": segment.doubtful}
         for segment, stored in zip(transcript.segments, data.pop("segments"), strict=True)
     ]
     return {"format_version": FORMAT_VERSION, "text": transcript.text, **data, "segments": segments}
+
+
+def _unusual(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if key not in _USUAL or value != _USUAL[key]}
 
 
 def to_json(transcript: Transcript) -> str:
@@ -43,6 +50,9 @@ def from_json(text: str, name: str) -> Transcript:
 def from_dict(data: Any, name: str = "the data") -> Transcript:
     from pydantic import ValidationError
 
+    is_foreign = foreign.is_whisper_cpp(data) or foreign.is_whisperx(data)
+    if is_foreign:
+        data = foreign.translated(data, name)
     if not isinstance(data, dict) or "segments" not in data:
         raise AudioError(f"{name} is not a transcript: it has no segments")
     if (version := data.get("format_version", 1)) not in range(1, FORMAT_VERSION + 1):
@@ -56,7 +66,9 @@ def from_dict(data: Any, name: str = "the data") -> Transcript:
         raise AudioError(f"{name} is not a valid transcript: {place}: {problem['msg'].lower()}") from None
     _check_times(transcript, name)
     transcript.duration = max([transcript.duration, *(segment.end for segment in transcript.segments)])
-    transcript.language = _code(transcript.language)
+    transcript.language = known_language(transcript.language)
+    if is_foreign:
+        foreign.mend_words(transcript)
     transcript.options = {key: _tuples(value) for key, value in transcript.options.items()}
     return transcript
 
@@ -64,15 +76,18 @@ def from_dict(data: Any, name: str = "the data") -> Transcript:
 def _check_times(transcript: Transcript, name: str) -> None:
     if not 0 <= transcript.duration <= MAX_SECONDS:
         raise AudioError(f"{name} is not a valid transcript: its duration is {transcript.duration:g} s")
+    if not all(0 <= cut <= MAX_SECONDS for cut in transcript.shot_changes):
+        raise AudioError(f"{name} is not a valid transcript: a shot change lies outside any recording")
+    earliest = -MAX_SECONDS if transcript.shaped else 0  # A subtitle file may have been shifted too far.
     for index, segment in enumerate(transcript.segments):
         spans: list[Segment | Word] = [segment, *segment.words]
         for span in spans:
-            if not 0 <= span.start <= span.end <= MAX_SECONDS:
+            if not earliest <= span.start <= span.end <= MAX_SECONDS:
                 times = f"from {span.start:g} s to {span.end:g} s"
                 raise AudioError(f"{name} is not a valid transcript: segments.{index} has a span {times}")
 
 
-def _code(language: str | None) -> str | None:
+def known_language(language: str | None) -> str | None:
     """openai-whisper stores the language as it was typed, which may be a name."""
     from ..text.languages import language_code
 

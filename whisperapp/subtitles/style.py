@@ -17,7 +17,10 @@ class Style:
     __pydantic_config__ = {"allow_inf_nan": False}  # noqa: RUF012
 
     max_line_width: int | None = option(
-        None, "Most characters on a line; if unset 42, but 16 in Chinese and Korean and 13 in Japanese", ge=1
+        None,
+        "Most characters on a line; if unset 42, but 16 in Chinese and Korean and 13 in Japanese",
+        group="Subtitles",
+        ge=1,
     )
     max_line_count: int = option(2, "Most lines in a cue", ge=1, le=10)
     max_words_per_line: int | None = option(None, "Most words on a line; any number if unset", ge=1)
@@ -46,6 +49,18 @@ class Style:
             object.__setattr__(self, "min_duration", min(self.min_duration, self.max_duration))
         if self.min_duration > self.max_duration:
             raise OptionError(f"min_duration ({self.min_duration:g} s) is above max_duration ({self.max_duration:g} s)")
+
+    @property
+    def changes_lines(self) -> bool:
+        """Whether it asks for more than the defaults, so that cues which are shaped already need shaping again."""
+        return self._differs("max_line_width", "max_line_count", "max_words_per_line", "max_duration", "reading_speed")
+
+    @property
+    def changes_times(self) -> bool:
+        return self._differs("min_duration", "linger", "close_gaps", "gap_frames")
+
+    def _differs(self, *names: str) -> bool:
+        return any(getattr(self, name) != getattr(Style, name) for name in names)
 
     def line_width(self, language: str | None) -> int:
         return self.max_line_width or _LINE_WIDTHS.get(language or "", 42)

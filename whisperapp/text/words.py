@@ -8,12 +8,14 @@ from math import ceil
 import budoux
 import regex
 
+from ..processors.unspaced import UNSPACED
+
 LONGEST_PHRASE = 8  # Characters; a longer piece of unspaced text would be hard to fit on a subtitle line.
 SYLLABLE_RUN = 4  # Characters to a piece in scripts for which there is no word model.
 
 _KANA = r"\p{Hiragana}\p{Katakana}ー"
 _UNMODELLED = r"\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_UNSPACED = rf"[\p{{Han}}{_KANA}\p{{Thai}}{_UNMODELLED}]"
+_UNSPACED = rf"(?:(?![\p{{P}}\p{{S}}])[{UNSPACED}])"
 _TAIL = r"[ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョะาำๆະາຳ]|.[\u103a\u1039]"  # Letters that only finish a syllable.
 _OPENING = r"\p{Ps}\p{Pi}¿¡"
 
