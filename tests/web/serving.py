@@ -1,13 +1,17 @@
 """A real server on a free loopback port, in this process so that tests can look inside it."""
 
+import http.client
 import os
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from whisperapp.web.server import create_server, listen
+import httpx
+
+from whisperapp.web.server import Server, listen
 from whisperapp.web.settings import KEY_VARIABLE, ServerSettings
 
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
@@ -15,19 +19,30 @@ PATIENCE = 120  # Seconds. Only a failing test waits this long.
 
 @contextmanager
 def running(**given):
-    with patch.dict(os.environ, {KEY_VARIABLE: ""}):
-        settings = ServerSettings.parse(port=0, **given)
-    with listen(settings) as listener:
-        server, port = create_server(settings), listener.getsockname()[1]
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        eventually(lambda: server.started)
-        try:
-            state = server.config.app.state
-            yield SimpleNamespace(url=f"http://127.0.0.1:{port}", port=port, service=state.service, state=state)
-        finally:
-            server.should_exit = True
-            thread.join(PATIENCE)
+    with TemporaryDirectory() as folder:
+        with patch.dict(os.environ, {KEY_VARIABLE: ""}):
+            settings = ServerSettings.parse(**{"port": 0, "data_dir": folder, "drain_seconds": 0, **given})
+        with listen(settings) as listener:
+            server, port = Server(settings), listener.getsockname()[1]
+            thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+            thread.start()
+            eventually(lambda: server.started)
+            try:
+                url, state = f"http://127.0.0.1:{port}", server.app.state
+                yield SimpleNamespace(url=url, port=port, service=server.service, state=state, uvicorn=server)
+            finally:
+                server.should_exit = True
+                thread.join(PATIENCE)
+
+
+@contextmanager
+def unanswered(server, file, share=1.0, route="/v1/audio/transcriptions"):
+    """A request, or its first part, whose client leaves without waiting."""
+    request = httpx.Request("POST", server.url, files={"file": file.read_bytes()})
+    body = request.read()
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)) as connection:
+        connection.request("POST", route, body[: int(share * len(body))], request.headers)
+        yield connection
 
 
 def eventually(condition):

@@ -1,16 +1,13 @@
 """The API, through OpenAI's own client."""
 
-import http.client
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import httpx
 import openai
 import pytest
 
 from tests.media import TEXTS, path_of, silence, wer, write_media
-from tests.web.serving import PATIENCE, eventually, running, was_stopped_early
+from tests.web.serving import PATIENCE, eventually, running, unanswered, was_stopped_early
 
 SHORT = path_of("short")
 
@@ -22,16 +19,6 @@ def client(server):
 
 def transcribe(client, file=SHORT, model="whisper-1", **fields):
     return client.audio.transcriptions.create(file=file, model=model, **fields)
-
-
-@contextmanager
-def unanswered(server, file, share=1.0):
-    """A request, or its first part, whose client leaves without waiting."""
-    request = httpx.Request("POST", server.url, files={"file": file.read_bytes()})
-    body = request.read()
-    with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
-        connection.request("POST", "/v1/audio/transcriptions", body[: int(share * len(body))], request.headers)
-        yield connection
 
 
 def test_json_and_text_hold_what_was_said(client):
@@ -101,7 +88,6 @@ def test_the_models_are_the_operators_and_the_server_reports_its_health(client, 
         ({"language": "Klingon"}, "unknown language"),
         ({"temperature": -1}, "temperature"),
         ({"response_format": "docx"}, "response_format"),
-        ({"response_format": "srt", "stream": True}, "stream needs"),
         ({"timestamp_granularities": ["word"]}, "verbose_json"),
         ({"extra_body": {"beam_sise": 2}}, "did you mean 'beam_size'"),
         ({"extra_body": {"processors": "print"}}, "processors"),
@@ -113,7 +99,7 @@ def test_a_bad_request_is_refused_in_openais_shape(client, server, fields, cause
         transcribe(client, **fields)
     assert caught.value.body.keys() == {"message", "type", "param", "code"}
     assert caught.value.type == "invalid_request_error"
-    eventually(lambda: server.service.jobs == 0)
+    eventually(lambda: server.service.queue.taken == 0)
 
 
 def test_an_error_after_a_stream_has_begun_reaches_the_client(client):
@@ -122,7 +108,7 @@ def test_an_error_after_a_stream_has_begun_reaches_the_client(client):
 
 
 def test_a_request_cannot_name_another_model_or_a_path(client, server, tmp_path):
-    for model in ("base", "openai/whisper-tiny", str(tmp_path)):
+    for model in ("base", "openai/whisper-base", str(tmp_path)):
         with pytest.raises(openai.NotFoundError) as caught:
             transcribe(client, model=model)
         assert caught.value.code == "model_not_found"
@@ -142,38 +128,38 @@ def test_a_short_job_passes_a_long_one_whose_client_then_leaves(client, server, 
         eventually(lambda: streams)
         assert wer(TEXTS["short"], transcribe(client).text) == 0
         assert not streams[0].finished
-    eventually(lambda: server.service.jobs == 0)
+    eventually(lambda: server.service.queue.taken == 0)
     assert was_stopped_early(streams[0])
 
 
 def test_leaving_a_stream_stops_its_work(client, server, streams, lecture):
     with transcribe(client, lecture, stream=True) as events:
         assert "library" in next(events).delta
-    eventually(lambda: server.service.jobs == 0)
+    eventually(lambda: server.service.queue.taken == 0)
     assert was_stopped_early(streams[0])
 
 
 def test_a_full_queue_answers_429_until_a_place_is_free(client, server, monkeypatch):
-    monkeypatch.setattr(server.service, "settings", replace(server.service.settings, max_queue=1))
+    monkeypatch.setattr(server.service.queue, "places", 1)
     with unanswered(server, SHORT, share=0.5):
-        eventually(lambda: server.service.jobs == 1)
+        eventually(lambda: server.service.queue.taken == 1)
         with pytest.raises(openai.RateLimitError) as caught:
             transcribe(client)
         assert caught.value.response.headers["retry-after"]
-    eventually(lambda: server.service.jobs == 0)
+    eventually(lambda: server.service.queue.taken == 0)
     assert transcribe(client).text and transcribe(client).text
 
 
 def test_a_stalled_upload_gives_up_its_place(server, monkeypatch):
-    monkeypatch.setattr("whisperapp.web.guard.STALL_SECONDS", 0.1)
+    monkeypatch.setattr("whisperapp.web.guard.body.STALL_SECONDS", 0.1)
     with unanswered(server, SHORT, share=0.5) as connection:
         assert connection.getresponse().status == 408
-        eventually(lambda: server.service.jobs == 0)
+        eventually(lambda: server.service.queue.taken == 0)
 
 
 def test_a_server_that_is_stopping_ends_its_jobs_with_503(streams, lecture):
     with running(model="tiny") as server, unanswered(server, lecture) as connection:
         eventually(lambda: streams)
-        server.state.server.should_exit = True
+        server.uvicorn.should_exit = True
         assert connection.getresponse().status == 503
     assert was_stopped_early(streams[0])

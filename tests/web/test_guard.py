@@ -1,7 +1,6 @@
 """Who may reach the server, and what it keeps."""
 
 import tempfile
-from pathlib import Path
 
 import httpx
 import openai
@@ -15,7 +14,16 @@ from whisperapp.web.server import listen
 from whisperapp.web.settings import ServerSettings
 
 KEY = "a-key-for-tests"
-ROUTES = ["/", "/config", "/v1/models", "/v1/audio/transcriptions", "/page/open", "/page/static/review.js"]
+ROUTES = [
+    "/",
+    "/config",
+    "/v1/models",
+    "/v1/audio/transcriptions",
+    "/v1/jobs",
+    "/metrics",
+    "/asr",
+    "/gradio_api/upload",
+]
 
 
 @pytest.fixture(scope="module")
@@ -52,16 +60,17 @@ def test_openais_client_gets_in_with_the_key_alone(locked):
         openai.OpenAI(base_url=f"{locked.url}/v1", api_key="wrong").models.list()
 
 
-def test_a_browser_signs_in_and_never_holds_the_key(locked, page):
-    page.goto(locked.url)
-    page.get_by_label("key").fill("wrong")
-    page.keyboard.press("Enter")
-    page.get_by_text("That is not the key").wait_for()
-    page.get_by_label("key").fill(KEY)
-    page.keyboard.press("Enter")
-    page.get_by_text("up to 1 MB").wait_for()
-    (cookie,) = page.context.cookies()
-    assert cookie["httpOnly"] and KEY not in cookie["value"]
+def test_a_browser_signs_in_and_out_and_never_holds_the_key(locked):
+    with httpx.Client(base_url=locked.url) as browser:
+        assert '<p role="alert">' in browser.post("/", data={"key": "wrong"}).text
+        assert browser.post("/", data={"key": KEY}, follow_redirects=True).status_code == 200
+        assert browser.get("/v1/jobs").json()["data"] == []  # It has an owner's secret too.
+        assert not any(KEY in value for value in browser.cookies.values())
+        name = f"whisperapp-{locked.port}"
+        until, signature = browser.cookies[name].split(".")
+        assert httpx.get(f"{locked.url}/config", cookies={name: f"{int(until) + 1}.{signature}"}).status_code == 401
+        browser.post("/sign-out")
+        assert browser.get("/config").status_code == 401
 
 
 @pytest.mark.parametrize(
@@ -86,9 +95,8 @@ def test_a_link_from_another_site_opens_the_page_but_a_frame_does_not(server):
     assert reply.status_code == 200 and "frame-ancestors 'none'" in reply.headers["content-security-policy"]
 
 
-def test_gradios_data_routes_analytics_and_history_are_off(server):
-    stylesheet = Path(__file__).parents[2] / "whisperapp/web/static/page.css"
-    routes = [f"file={stylesheet}", f"proxy={server.url}/health", "upload", "queue/join", "runs", "deep_link"]
+def test_gradios_proxy_analytics_and_history_are_off(server):
+    routes = [f"proxy={server.url}/health", f"file={server.url}/health", "monitoring", "runs", "deep_link"]
     with httpx.Client(base_url=server.url) as client:
         for route in routes:
             for verb in ("GET", "POST"):
@@ -104,10 +112,10 @@ def test_an_upload_past_the_limit_is_refused(locked, announced):
     content = request.read() if announced else iter([request.read()])
     reply = httpx.post(f"{locked.url}/v1/audio/transcriptions", content=content, headers=headers)
     assert reply.status_code == 413 and "limit of 1 MB" in reply.json()["error"]["message"]
-    eventually(lambda: locked.service.jobs == 0)
+    eventually(lambda: locked.service.queue.taken == 0)
 
 
-@pytest.mark.parametrize("route", ["/v1/audio/transcriptions", "/page/audio/transcribe", "/page/audio/playable"])
+@pytest.mark.parametrize("route", ["/v1/audio/transcriptions", "/v1/jobs"])
 def test_an_upload_is_gone_when_its_request_ends(server, route, tmp_path, monkeypatch):
     spooled = []
 
@@ -118,7 +126,7 @@ def test_an_upload_is_gone_when_its_request_ends(server, route, tmp_path, monkey
     monkeypatch.setattr(formparsers, "SpooledTemporaryFile", spool)
     for content in (path_of("thanks").read_bytes(), b"not a recording"):
         httpx.post(server.url + route, files={"file": ("../talk.ogg", content)}, timeout=PATIENCE)
-    eventually(lambda: server.service.jobs == 0)
+    eventually(lambda: server.service.queue.taken == 0)
     assert [file.closed for file in spooled] == [True, True] and not any(tmp_path.iterdir())
 
 
@@ -127,13 +135,3 @@ def test_an_upload_cannot_name_a_file_on_the_server(server, tmp_path):
     playlist = f"ffconcat version 1.0\nfile '{secret}'\n".encode()
     reply = httpx.post(f"{server.url}/v1/audio/transcriptions", files={"file": playlist}, timeout=PATIENCE)
     assert reply.status_code == 400
-
-
-def test_a_live_session_answers_only_to_its_own_token(server):
-    with httpx.stream("POST", f"{server.url}/page/live", json={}, timeout=PATIENCE) as session:
-        lines = session.iter_lines()
-        assert "token" in next(lines)
-        (token,) = server.state.live_sessions
-        feeds = [httpx.post(f"{server.url}/page/live/{each}?rate=16000", content=bytes(320)) for each in (token, "x")]
-        assert [reply.status_code for reply in feeds] == [200, 404]
-    eventually(lambda: not server.state.live_sessions and server.service.jobs == 0)

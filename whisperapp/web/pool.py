@@ -9,10 +9,10 @@ from time import monotonic
 import psutil
 import torch
 
-from ..errors import ModelError
-from ..models.checkpoint import Checkpoint, CheckpointError
 from ..models.sizes import SIZES
+from ..options import Settings
 from ..transcriber import Transcriber
+from .catalogue import opened_checkpoint, settings_for
 from .refusals import Refusal
 from .settings import ServerSettings
 
@@ -32,6 +32,7 @@ class ModelPool:
         self._loaded: dict[str, _Loaded] = {}
         self._lock = Lock()  # Never held for long, so that loading one model does not delay users of another.
         self._loading = Lock()
+        self._ever_loaded: set[str] = set()
 
     def __len__(self) -> int:
         return len(self._loaded)
@@ -40,15 +41,16 @@ class ModelPool:
         """The model, which stays loaded until `release`. This may take minutes."""
         if transcriber := self._borrow(source):
             return transcriber
-        needed = memory_needed(source)
+        settings = settings_for(source, self._settings)
+        needed = memory_needed(settings)
         with self._loading:
             if transcriber := self._borrow(source):
                 return transcriber
             self._make_room(needed)
-            chosen = self._settings
-            transcriber = Transcriber(source, chosen.device, chosen.precision, chosen.threads, chosen.batch_size)
+            transcriber = Transcriber(**{name: value for name, value in vars(settings).items() if value is not None})
             with self._lock:
                 self._loaded[_key(source)] = _Loaded(transcriber)
+                self._ever_loaded.add(_key(source))
             return transcriber
 
     def release(self, source: str) -> None:
@@ -56,6 +58,19 @@ class ModelPool:
             loaded = self._loaded[_key(source)]
             loaded.users -= 1
             loaded.last_used = monotonic()
+
+    def load(self, source: str) -> None:
+        self.acquire(source)
+        self.release(source)
+
+    def has_loaded(self, source: str) -> bool:
+        """Whether the model has been loaded at some time, and so is known to work."""
+        return _key(source) in self._ever_loaded
+
+    def gpu_bytes(self) -> int:
+        return (
+            sum(map(torch.cuda.memory_reserved, range(torch.cuda.device_count()))) if torch.cuda.is_initialized() else 0
+        )
 
     def close(self) -> None:
         for loaded in list(self._loaded.values()):
@@ -89,13 +104,10 @@ class ModelPool:
         return torch.cuda.mem_get_info(device)[0] if device.startswith("cuda") else free_host_memory()
 
 
-def memory_needed(source: str) -> int:
-    """Half-precision weights widened to float32, and a batch's caches. Downloads the weights if they are missing."""
-    try:
-        files = set(Checkpoint(source).weights().files.values())
-    except CheckpointError as error:
-        raise ModelError(str(error)) from error
-    return 2 * sum(file.stat().st_size for file in files) + 2**30
+def memory_needed(settings: Settings) -> int:
+    """The weights in float32, and a batch's caches. Downloads the weights if they are missing."""
+    with opened_checkpoint(settings) as checkpoint:
+        return 4 * checkpoint.weights().parameters + 2**30
 
 
 def free_host_memory() -> int:

@@ -1,30 +1,39 @@
-"""Put the API, the page's routes and the page behind one guard, and listen."""
+"""Put the API and the page behind one guard, listen, and stop in good order."""
 
+import logging
 import socket
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
 
+import anyio
 import uvicorn
 from anyio import to_thread
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
-from starlette.exceptions import HTTPException
 
-from ..errors import OptionError, WhisperAppError
-from . import api, panels
+from ..errors import OptionError
+from .api import asr, audio, jobs, status
 from .guard import Guard
-from .jobs import Service
-from .page import STATIC, mount_page
-from .refusals import Refusal
+from .page import mount_page
+from .refusals import handle_errors
+from .service import Service
 from .settings import ServerSettings
+
+LAST_WORD_SECONDS = 1.0  # For requests that were still in work to say that the server is stopping.
 
 
 def serve(settings: ServerSettings) -> None:
     """Run until interrupted."""
+    handler, log = logging.StreamHandler(), logging.getLogger(__package__)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
     with listen(settings) as listener, suppress(KeyboardInterrupt):
-        server = create_server(settings)
+        server = Server(settings)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         address = f"http://{host}:{listener.getsockname()[1]}"
         print(f"The page is at {address} and the API at {address}/v1; Ctrl+C stops both.", file=sys.stderr, flush=True)
@@ -41,36 +50,51 @@ def listen(settings: ServerSettings) -> socket.socket:
     return listener
 
 
-def create_server(settings: ServerSettings) -> uvicorn.Server:
-    app = _create_app(settings)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5))
-    app.state.server = server  # Jobs watch it, and end when it is asked to.
-    return server
+class Server(uvicorn.Server):
+    def __init__(self, settings: ServerSettings) -> None:
+        self.service = Service(settings)
+        self.app = _create_app(self.service)
+        self._guard = Guard(self.app, self.service)
+        config = uvicorn.Config(
+            self._guard,
+            log_level="warning",
+            ws="none",
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """It goes on listening while it drains, so that a load balancer can see that it is no longer ready."""
+        queue = self.service.queue
+        await to_thread.run_sync(self.service.drain)
+        await self._wait(lambda: queue.taken or self._guard.has_uploads, self.service.settings.drain_seconds)
+        queue.is_stopped = True
+        await self._wait(lambda: queue.taken, LAST_WORD_SECONDS)
+        self._guard.end_all()
+        await super().shutdown(sockets)
+        self.service.close()
+
+    async def _wait(self, is_busy: Callable[[], object], seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            while is_busy() and not self.force_exit:
+                await anyio.sleep(0.05)
 
 
-def _create_app(settings: ServerSettings) -> FastAPI:
-    service = Service(settings)
-
+def _create_app(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        to_thread.current_default_thread_limiter().total_tokens += settings.max_queue  # Each job waits in a thread.
+        # Each direct request waits in a thread.
+        to_thread.current_default_thread_limiter().total_tokens += service.settings.max_queue
         yield
-        service.pool.close()
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.state.service, app.state.live_sessions = service, {}
-    app.include_router(api.router)
-    app.include_router(panels.router)
-    app.mount("/page/static", StaticFiles(directory=STATIC))
+    app.state.service = service
+    for routes in (status, audio, jobs, asr):
+        app.include_router(routes.router)
+    if find_spec("whisperapp.web.panels"):
+        app.state.live_sessions = {}
+        app.include_router(__import__("whisperapp.web.panels", fromlist=["router"]).router)
+        app.mount("/page/static", StaticFiles(directory=Path(__file__).parent / "static"))
     mount_page(app, service)
-    for kind in (HTTPException, RequestValidationError, WhisperAppError, Exception):
-        app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Guard, settings=settings)
+    handle_errors(app)
     return app
-
-
-async def _refuse(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        problem = error.errors()[0]
-        error = Refusal(400, f"bad {'.'.join(map(str, problem['loc']))}: {problem['msg']}")
-    return Refusal.of(error).response()

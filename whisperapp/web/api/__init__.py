@@ -1,0 +1,1 @@
+"""The HTTP routes: OpenAI's, the jobs', whisper-asr-webservice's, and those for operators."""

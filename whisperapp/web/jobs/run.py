@@ -1,0 +1,145 @@
+"""Run one claimed job, from its last checkpoint to its end."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from threading import Event
+from typing import IO, Any, TypeVar
+
+from ...options import Options
+from ...stream import Stream
+from ...transcriber import Transcriber
+from ...transcript import Segment, Transcript
+from ..monitor import Report
+from ..pool import ModelPool
+from ..refusals import Refusal
+from .claims import ClaimLost, Claims
+from .database import Database
+from .job import Job
+
+POLL_SECONDS = 0.25  # How soon a cancellation is noticed.
+RETRY_SECONDS = 1.0
+TOLERANCE = 0.02  # Seconds by which rounding may put a segment's edge past its window's.
+LAST_SECONDS = 1.0  # No checkpoint lies this near the end, as there would be nothing to resume with.
+
+T = TypeVar("T")
+
+
+class JobRun:
+    def __init__(
+        self, job: Job, source: str, claims: Claims, database: Database, pool: ModelPool, stopping: Event
+    ) -> None:
+        self._job, self._source, self._claims, self._database = job, source, claims, database
+        self._pool, self._stopping = pool, stopping
+        self.report = Report("job", job.id, job.model, arrived=job.created_at)
+
+    def run(self) -> None:
+        with suppress(ClaimLost):
+            try:
+                transcript = self._work()
+                self._insist(lambda: self._claims.finish(self._job.id, transcript))
+                self.report.succeed(transcript)
+            except ClaimLost:
+                raise
+            except BaseException as error:
+                if self._stopping.is_set():  # The model was closed under it, which is no fault of the job's.
+                    return
+                reason = self.report.fail(error).detail.replace(self._source, self._job.model)
+                self._insist(lambda: self._claims.fail(self._job.id, reason))
+
+    def _work(self) -> Transcript:
+        job = self._job
+        with ExitStack() as held:
+            transcriber = self._insist(lambda: self._pool.acquire(self._source))
+            held.callback(self._pool.release, self._source)
+            self.report.started = time.time()
+            file = held.enter_context(self._database.open_recording(job.id, job.name))
+            return replace(self._transcribe(transcriber, file), model=job.model)
+
+    def _transcribe(self, transcriber: Transcriber, file: IO[bytes]) -> Transcript:
+        job, options = self._job, Options.parse(**self._job.options)
+        earlier = self._claims.stored_segments(job.id)
+        with transcriber.stream(file, **remaining_options(job, options)) as stream:
+            self._follow(stream, options)
+            transcript = stream.transcript()
+        if not job.done:
+            return transcript
+        transcript = replace(
+            transcript,
+            segments=_numbered(earlier + transcript.segments, 0),
+            language=job.language or transcript.language,
+            options=options.changed(),
+            warnings=self._all_warnings(transcript.warnings),
+        )
+        if options.speakers is None:
+            return transcript
+        with self._database.open_recording(job.id, job.name) as again:
+            return transcriber.label_speakers(transcript, again, **job.options)
+
+    def _follow(self, stream: Stream, options: Options) -> None:
+        """Store segments as they come, each time together with the second from which to resume."""
+        job, pending = self._job, list[Segment]()
+        stored_until, count = max(job.done, options.start), job.segment_count
+        while True:
+            pending += stream.poll(POLL_SECONDS)
+            progress = stream.progress
+            pending += stream.poll(0)  # Now all before `progress.done` is here.
+            if stream.finished:
+                return
+            self._claims.check(job.id)
+            cut = clean_cut(pending, progress.done)
+            end = min(options.end or float("inf"), progress.total or float("inf"))
+            if not stored_until < cut < end - LAST_SECONDS:
+                continue
+            ready = [segment for segment in pending if _lies_before(segment, cut)]
+            language = job.language or (stream.language if ready else None)
+            warnings = self._all_warnings(getattr(stream, "warnings", []))
+            part = Transcript(_numbered(ready, count), language, cut, warnings=warnings)
+            with suppress(Refusal):  # The disk is full; the segments stay here until there is room.
+                self._claims.checkpoint(job.id, part, progress.total)
+                pending = [segment for segment in pending if not _lies_before(segment, cut)]
+                stored_until, count = cut, count + len(ready)
+
+    def _all_warnings(self, latest: list[str]) -> list[str]:
+        return list(dict.fromkeys([*self._job.warnings, *latest]))
+
+    def _insist(self, action: Callable[[], T]) -> T:
+        """An accepted job waits for room in memory or on the disk, where a direct request would be refused."""
+        while True:
+            try:
+                return action()
+            except Refusal:
+                if self._stopping.wait(RETRY_SECONDS):
+                    raise ClaimLost from None
+                self._claims.check(self._job.id)
+
+
+def remaining_options(job: Job, options: Options) -> dict[str, Any]:
+    """The options for the part that is not yet stored."""
+    if not job.done:
+        return job.options
+    remaining = {**job.options, "start": job.done}
+    if job.segment_count:
+        remaining["prefix"] = None
+    if job.language and not options.multilingual and (job.language in ("zh", "yue") or not options.chinese_script):
+        remaining["language"] = job.language
+    if options.speakers is not None:  # Voices must be compared over the whole recording.
+        remaining |= {"speakers": None, "speaker_names": (), "word_timestamps": True}
+    return remaining
+
+
+def clean_cut(segments: list[Segment], latest: float) -> float:
+    """The last time up to `latest` that lies inside no segment. Those of different channels overlap."""
+    for segment in sorted(segments, key=lambda segment: -segment.start):
+        if segment.start + TOLERANCE < latest < segment.end - TOLERANCE:
+            latest = segment.start
+    return latest
+
+
+def _lies_before(segment: Segment, cut: float) -> bool:
+    return segment.start + segment.end < 2 * cut
+
+
+def _numbered(segments: list[Segment], first: int) -> list[Segment]:
+    return [replace(segment, id=number) for number, segment in enumerate(segments, first)]
