@@ -64,6 +64,7 @@ class Segment:
     doubts: list[str] = field(default_factory=list)  # The checks that it still fails, such as "loop" or "cut short".
     alternatives: list[Hypothesis] = field(default_factory=list)  # With `n_best`, on a window's first segment.
     top_logprobs: list[list[tuple[int, float]]] = field(default_factory=list)  # (id, log probability), per token.
+    logprobs: list[float] = field(default_factory=list)  # One for each of `tokens`, where the model gave them.
     runs: list[Run] = field(default_factory=list)  # From a subtitle file: its text with italics and the like.
     position: Position | None = None
 

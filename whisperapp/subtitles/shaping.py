@@ -52,7 +52,7 @@ def as_cues(transcript: Transcript, style: Style) -> Transcript:
         doubts = list(dict.fromkeys(doubt for segment in cue.segments for doubt in segment.doubts))
         given = {"words": _respaced(cue.words, text), "runs": runs, "position": cue.position, "doubts": doubts}
         made = replace(cue.segments[0], id=id, start=cue.start, end=cue.end, text=text, **given)  # type: ignore[arg-type]
-        segments.append(replace(made, tokens=[], top_logprobs=[], alternatives=[]))
+        segments.append(replace(made, tokens=[], logprobs=[], top_logprobs=[], alternatives=[]))
     labelled = transcript.labelled and style.speaker_labels
     return replace(transcript, segments=segments, shaped=True, labelled=labelled, shot_changes=[])
 

@@ -23,7 +23,7 @@ def retime(segment: Segment, text: str, start: float, end: float) -> Segment:
         timed = spread(words, start, end, 1.0 if rewritten else math.exp(min(segment.avg_logprob, 0)))
     edited = replace(segment, start=start, end=end, text=text, words=timed)
     # What the model said about its own text does not hold for someone else's.
-    return replace(edited, tokens=[], top_logprobs=[], doubts=[]) if rewritten else edited
+    return replace(edited, tokens=[], logprobs=[], top_logprobs=[], doubts=[]) if rewritten else edited
 
 
 def _fit(segment: Segment, start: float, end: float) -> list[Word]:
