@@ -1,0 +1,1 @@
+"""Which window runs when, on which thread. Nothing here computes with tensors."""
