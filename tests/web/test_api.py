@@ -1,12 +1,17 @@
 """The API, through OpenAI's own client."""
 
+import json
+import select
+import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import openai
 import pytest
+from pydantic import TypeAdapter
 
-from tests.media import TEXTS, path_of, silence, wer, write_media
+from tests.media import TEXTS, path_of, silence, speech, wer, write_media
 from tests.web.serving import PATIENCE, eventually, running, unanswered, was_stopped_early
 
 SHORT = path_of("short")
@@ -19,6 +24,13 @@ def client(server):
 
 def transcribe(client, file=SHORT, model="whisper-1", **fields):
     return client.audio.transcriptions.create(file=file, model=model, **fields)
+
+
+def checked_events(client, file=SHORT, **fields):
+    """The client itself takes events without checking them against its types."""
+    with client.audio.transcriptions.with_streaming_response.create(file=file, stream=True, **fields) as reply:
+        lines = [line.removeprefix("data: ") for line in reply.iter_lines() if line.startswith("data: ")]
+    return [TypeAdapter(openai.types.audio.TranscriptionStreamEvent).validate_json(line) for line in lines]
 
 
 def test_json_and_text_hold_what_was_said(client):
@@ -66,6 +78,64 @@ def test_openais_fields_and_our_own_become_options(client, streams):
     assert [stream.transcript().options for stream in streams] == [expected, {}]
 
 
+@pytest.mark.parametrize("model", ["gpt-transcribe", "gpt-4o-mini-transcribe-2025-12-15", "openai/whisper-tiny"])
+def test_todays_clients_are_understood(client, streams, model):
+    fields = {"languages": ["eng", "deu"], "keywords": ["train"], "extra_body": {"user": "u1"}}
+    raw = client.audio.transcriptions.with_raw_response.create(
+        file=SHORT, model=model, chunking_strategy="auto", **fields
+    )
+    reply = openai.types.audio.Transcription.model_validate_json(raw.text)
+    assert [language.code for language in reply.languages] == ["en"] and "x-warnings" not in raw.headers
+    assert streams[0].transcript().options == {"language": ("en", "de"), "hotwords": ("train",)}
+
+
+def test_auto_detects_and_a_setting_that_can_change_nothing_says_so(client):
+    reply = transcribe(
+        client, path_of("german"), language="auto", chunking_strategy={"type": "server_vad", "threshold": 1}
+    )
+    assert reply.languages[0].code == "de" and "chunking_strategy[threshold] has no effect" in reply.warnings[0]
+
+
+def test_logprobs_spell_the_text_streamed_or_not(client):
+    reply = transcribe(client, model="gpt-transcribe", include=["logprobs"])
+    assert bytes(int(byte) for each in reply.logprobs for byte in each.bytes).decode().strip() == reply.text
+    assert all(-5 < each.logprob <= 0 for each in reply.logprobs)
+    *deltas, done = checked_events(client, model="gpt-transcribe", include=["logprobs"])
+    assert [each.token for delta in deltas for each in delta.logprobs] == [each.token for each in done.logprobs]
+    assert len(done.logprobs) == len(reply.logprobs) and done.languages[0].code == "en"
+
+
+def test_every_format_streams_except_where_openai_ignores_it(client):
+    *deltas, done = checked_events(client, model="tiny", response_format="srt")
+    assert "".join(delta.delta for delta in deltas) == done.text and "-->" in done.text
+    assert checked_events(client, model="tiny", response_format="verbose_json")[-1].segments
+    assert transcribe(client, response_format="srt", extra_body={"stream": True}) == done.text
+
+
+def test_word_timestamps_add_words_or_leave_them_out(client, streams):
+    for format in ("json", "verbose_json"):
+        reply = transcribe(client, response_format=format, extra_body={"word_timestamps": True})
+        assert len(reply.words) == len(reply.text.split())
+    transcribe(client, response_format="srt", extra_body={"word_timestamps": False})
+    assert not streams[-1].transcript().segments[0].words
+
+
+def test_lists_and_pairs_are_written_as_on_the_command_line(client, streams):
+    transcribe(client, extra_body={"hotwords": "Ada,Grace", "token_bias": "50:2"})
+    assert streams[0].transcript().options == {"hotwords": ("Ada", "Grace"), "token_bias": ((50, 2.0),)}
+
+
+def test_warnings_and_doubts_reach_the_client_in_the_body_and_a_header(client, tmp_path):
+    cut = write_media(tmp_path / "cut.wav", speech("medium"))
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 3])
+    fields = {"temperature": 0.01, "extra_body": {"logprob_threshold": -0.001, "no_speech_threshold": "None"}}
+    reply = transcribe(client, cut, response_format="verbose_json", **fields)
+    assert len(reply.warnings) == 2 and reply.segments[0].doubts[0] in reply.warnings[1]
+    raw = client.audio.transcriptions.with_raw_response.create(file=cut, model="tiny", response_format="text")
+    assert json.loads(raw.headers["x-warnings"])[0] == reply.warnings[0]
+    assert checked_events(client, file=cut, model="tiny")[-1].warnings[0] == reply.warnings[0]
+
+
 @pytest.mark.filterwarnings("ignore:deprecated")
 def test_translation_is_english(client, streams):
     reply = client.audio.translations.create(file=path_of("german"), model="whisper-1", response_format="verbose_json")
@@ -91,6 +161,11 @@ def test_the_models_are_the_operators_and_the_server_reports_its_health(client, 
         ({"timestamp_granularities": ["word"]}, "verbose_json"),
         ({"extra_body": {"beam_sise": 2}}, "did you mean 'beam_size'"),
         ({"extra_body": {"processors": "print"}}, "processors"),
+        ({"prompt": "One.", "extra_body": {"initial_prompt": "Another."}}, "give only one"),
+        ({"response_format": "text", "extra_body": {"word_timestamps": True}}, "cannot show it"),
+        ({"extra_body": {"beam_size": 2, "n_best": 2}}, "n_best needs response_format verbose_json"),
+        ({"response_format": "srt", "include": ["logprobs"]}, "include needs"),
+        ({"chunking_strategy": {"type": "fixed"}}, "auto or server_vad"),
         ({"extra_body": {"task": "translate"}}, "task"),
     ],
 )
@@ -150,16 +225,37 @@ def test_a_full_queue_answers_429_until_a_place_is_free(client, server, monkeypa
     assert transcribe(client).text and transcribe(client).text
 
 
-def test_a_stalled_upload_gives_up_its_place(server, monkeypatch):
-    monkeypatch.setattr("whisperapp.web.guard.body.STALL_SECONDS", 0.1)
+def test_a_client_that_sends_everything_before_it_reads_still_sees_the_429(server, monkeypatch):
+    monkeypatch.setattr(server.service.queue, "places", 0)
+    request = httpx.Request("POST", server.url, files={"file": bytes(50_000_000)})
+    headers = {"Content-Type": request.headers["content-type"]}
+    upload = urllib.request.Request(f"{server.url}/v1/audio/transcriptions", request.read(), headers)
+    with pytest.raises(urllib.error.HTTPError, match="429") as caught:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(upload, timeout=PATIENCE)
+    assert json.load(caught.value)["error"]["code"] == "queue_full"
+
+
+@pytest.mark.parametrize("drip", [b"", b"x"], ids=["stalled", "dripping"])
+def test_an_upload_that_is_too_slow_gives_up_its_place(server, monkeypatch, drip):
+    monkeypatch.setattr("whisperapp.web.guard.body.STALL_SECONDS", 0.5)
     with unanswered(server, SHORT, share=0.5) as connection:
+        eventually(lambda: select.select([connection.sock], [], [], 0.05)[0] or connection.send(drip))
         assert connection.getresponse().status == 408
         eventually(lambda: server.service.queue.taken == 0)
 
 
-def test_a_server_that_is_stopping_ends_its_jobs_with_503(streams, lecture):
-    with running(model="tiny") as server, unanswered(server, lecture) as connection:
-        eventually(lambda: streams)
-        server.uvicorn.should_exit = True
-        assert connection.getresponse().status == 503
-    assert was_stopped_early(streams[0])
+def test_a_server_that_is_stopping_refuses_uploads_and_gives_work_time_to_end(streams, lecture, caplog):
+    with running(model="tiny", drain_seconds=PATIENCE) as server, httpx.Client(base_url=server.url) as probe:
+        eventually(lambda: probe.get("/ready").json() == {"status": "ready"})
+        with unanswered(server, lecture) as long, unanswered(server, SHORT, share=0.5) as upload:
+            eventually(lambda: streams and server.service.queue.taken == 2)
+            server.uvicorn.should_exit = True
+            refused = upload.getresponse()
+            assert (refused.status, json.load(refused)["error"]["code"]) == (503, "shutting_down")
+            assert [probe.get(route).status_code for route in ("/health", "/ready")] == [200, 503]
+            assert probe.post("/v1/jobs", files={"file": SHORT.read_bytes()}).status_code == 503
+            before = streams[0].progress.done
+            eventually(lambda: streams[0].progress.done > before)
+            server.uvicorn.force_exit = True  # As a second Ctrl+C does, and as the time running out would.
+            assert long.getresponse().status == 503
+    assert was_stopped_early(streams[0]) and "Traceback" not in caplog.text

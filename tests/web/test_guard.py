@@ -1,11 +1,14 @@
 """Who may reach the server, and what it keeps."""
 
 import tempfile
+from dataclasses import replace
 
 import httpx
 import openai
 import pytest
 from starlette import formparsers
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from tests.media import path_of, speech, write_media
 from tests.web.serving import PATIENCE, eventually, running
@@ -58,6 +61,43 @@ def test_openais_client_gets_in_with_the_key_alone(locked):
     assert openai.OpenAI(base_url=f"{locked.url}/v1", api_key=KEY).models.list().data
     with pytest.raises(openai.AuthenticationError):
         openai.OpenAI(base_url=f"{locked.url}/v1", api_key="wrong").models.list()
+
+
+@pytest.mark.parametrize("credentials", [f"bazarr:{KEY}", f":{KEY}", KEY])
+def test_the_key_can_be_given_in_the_address(locked, credentials):
+    assert httpx.get(f"http://{credentials}@127.0.0.1:{locked.port}/v1/models").status_code == 200
+    refused = httpx.post(f"http://{credentials}x@127.0.0.1:{locked.port}/asr")
+    assert (refused.status_code, refused.content) == (401, b"")
+
+
+@pytest.mark.parametrize(
+    ("given", "status"),
+    [
+        ({}, 401),
+        ({"additional_headers": {"Authorization": "Bearer wrong"}}, 401),
+        ({"additional_headers": {"Authorization": f"Bearer {KEY}"}, "origin": "https://other.example"}, 403),
+        ({"additional_headers": {"Authorization": f"Bearer {KEY}"}}, 101),
+        ({"subprotocols": ["realtime", f"openai-insecure-api-key.{KEY}"]}, 101),
+    ],
+)
+def test_a_websocket_is_guarded_like_any_request(locked, given, status):
+    try:
+        with connect(f"ws://127.0.0.1:{locked.port}/v1/realtime", **given) as socket:
+            answer = socket.response
+    except InvalidStatus as error:
+        answer = error.response
+    assert answer.status_code == status
+
+
+def test_the_operator_can_name_further_hosts_as_the_refusal_says(server, monkeypatch):
+    docker = {"Host": "host.docker.internal:7860"}
+    assert "--allowed-hosts" in httpx.get(f"{server.url}/v1/models", headers=docker).json()["error"]["message"]
+    monkeypatch.setattr(
+        server.service, "settings", replace(server.service.settings, allowed_hosts=("Host.Docker.Internal",))
+    )
+    assert httpx.get(f"{server.url}/v1/models", headers=docker).status_code == 200
+    with pytest.raises(OptionError, match="plain names"):
+        ServerSettings(allowed_hosts=("http://host.docker.internal",))
 
 
 def test_a_browser_signs_in_and_out_and_never_holds_the_key(locked):

@@ -48,7 +48,7 @@ def models():
 
 
 def test_a_model_loads_once_on_first_use_and_others_stay_while_there_is_room(models, monkeypatch):
-    monkeypatch.setattr(pool, "free_host_memory", lambda: 2**40)
+    monkeypatch.setattr(pool, "free_memory", lambda _: 2**40)
     assert len(models) == 0
     with ThreadPoolExecutor(2) as threads:
         first, second = threads.map(models.acquire, ["tiny", "openai/whisper-tiny"])
@@ -59,7 +59,7 @@ def test_a_model_loads_once_on_first_use_and_others_stay_while_there_is_room(mod
 
 
 def test_short_memory_unloads_an_idle_model_and_never_one_in_use(models, monkeypatch):
-    monkeypatch.setattr(pool, "free_host_memory", lambda: 0)
+    monkeypatch.setattr(pool, "free_memory", lambda _: 0)
     first = models.acquire("tiny")
     with pytest.raises(Refusal, match="no room"):
         models.acquire("tiny.en")
@@ -68,11 +68,3 @@ def test_short_memory_unloads_an_idle_model_and_never_one_in_use(models, monkeyp
     assert models.acquire("tiny.en").model == "tiny.en" and len(models) == 1
     with pytest.raises(ModelError, match="closed"):
         first.transcribe(speech("thanks"))
-
-
-def test_a_containers_limit_counts_as_the_end_of_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "CONTROL_GROUP", tmp_path)
-    (tmp_path / "memory.max").write_text("max\n")
-    assert pool.free_host_memory() > 0
-    (tmp_path / "memory.max").write_text("1000\n")
-    assert pool.free_host_memory() < 0

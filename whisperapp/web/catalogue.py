@@ -7,11 +7,11 @@ from dataclasses import fields
 from functools import cache
 from pathlib import Path
 
-from ..decoding.request import can_translate
 from ..errors import ModelError
 from ..models.checkpoint import Checkpoint, CheckpointError
 from ..models.sizes import SIZES
 from ..options import Settings
+from ..pipeline.request import can_translate
 from ..text.tokenizer import Tokenizer
 from ..transcriber import resolve_model
 from .refusals import Refusal

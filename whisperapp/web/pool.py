@@ -2,21 +2,18 @@
 
 import gc
 from dataclasses import dataclass, field
-from pathlib import Path
 from threading import Lock
 from time import monotonic
 
-import psutil
 import torch
 
+from ..models.resources import free_memory
 from ..models.sizes import SIZES
 from ..options import Settings
 from ..transcriber import Transcriber
 from .catalogue import opened_checkpoint, settings_for
 from .refusals import Refusal
 from .settings import ServerSettings
-
-CONTROL_GROUP = Path("/sys/fs/cgroup")
 
 
 @dataclass
@@ -47,7 +44,7 @@ class ModelPool:
             if transcriber := self._borrow(source):
                 return transcriber
             self._make_room(needed)
-            transcriber = Transcriber(**{name: value for name, value in vars(settings).items() if value is not None})
+            transcriber = Transcriber(**vars(settings))
             with self._lock:
                 self._loaded[_key(source)] = _Loaded(transcriber)
                 self._ever_loaded.add(_key(source))
@@ -100,24 +97,13 @@ class ModelPool:
         return True
 
     def _free_memory(self) -> int:
-        device = next(iter(self._loaded.values())).transcriber.device
-        return torch.cuda.mem_get_info(device)[0] if device.startswith("cuda") else free_host_memory()
+        return free_memory(next(iter(self._loaded.values())).transcriber.device)
 
 
 def memory_needed(settings: Settings) -> int:
     """The weights in float32, and a batch's caches. Downloads the weights if they are missing."""
     with opened_checkpoint(settings) as checkpoint:
         return 4 * checkpoint.weights().parameters + 2**30
-
-
-def free_host_memory() -> int:
-    """A container's limit, where there is one, is invisible to psutil."""
-    available = int(psutil.virtual_memory().available)
-    try:
-        limit = int((CONTROL_GROUP / "memory.max").read_text())
-    except (OSError, ValueError):
-        return available
-    return min(available, limit - int(psutil.Process().memory_info().rss))
 
 
 def _key(source: str) -> str:

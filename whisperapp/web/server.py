@@ -18,9 +18,10 @@ from ..errors import OptionError
 from .api import asr, audio, jobs, status
 from .guard import Guard
 from .page import mount_page
+from .realtime import connection
 from .refusals import handle_errors
 from .service import Service
-from .settings import ServerSettings
+from .settings import MEGABYTE, ServerSettings
 
 LAST_WORD_SECONDS = 1.0  # For requests that were still in work to say that the server is stopping.
 
@@ -58,7 +59,10 @@ class Server(uvicorn.Server):
         config = uvicorn.Config(
             self._guard,
             log_level="warning",
-            ws="none",
+            ws="websockets-sansio",
+            ws_max_size=min(connection.MAX_MESSAGE_MB, settings.max_upload_mb) * MEGABYTE,
+            ws_ping_timeout=None,  # A pong may wait behind much audio. A dead client ends as an idle one.
+            ws_per_message_deflate=False,
             timeout_graceful_shutdown=2,
         )
         super().__init__(config)
@@ -68,7 +72,7 @@ class Server(uvicorn.Server):
         queue = self.service.queue
         await to_thread.run_sync(self.service.drain)
         await self._wait(lambda: queue.taken or self._guard.has_uploads, self.service.settings.drain_seconds)
-        queue.is_stopped = True
+        queue.is_stopped, self.force_exit = True, False  # A second Ctrl+C only cuts the wait short.
         await self._wait(lambda: queue.taken, LAST_WORD_SECONDS)
         self._guard.end_all()
         await super().shutdown(sockets)
@@ -89,7 +93,7 @@ def _create_app(service: Service) -> FastAPI:
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.state.service = service
-    for routes in (status, audio, jobs, asr):
+    for routes in (status, audio, jobs, asr, connection):
         app.include_router(routes.router)
     if find_spec("whisperapp.web.panels"):
         app.state.live_sessions = {}

@@ -12,11 +12,11 @@ from starlette.datastructures import UploadFile
 
 from ...errors import AudioError, OptionError
 from ...options import MAX_SPEAKERS
-from ...subtitles.formats import FORMATS, MEDIA_TYPES
+from ...subtitles.formats import FORMATS
 from ...text.languages import LANGUAGES
 from ..direct import Admitted, DirectRequest
 from .fields import read_options
-from .replies import warning_header, warnings_of
+from .replies import file_response
 
 router = APIRouter()
 
@@ -37,8 +37,7 @@ async def asr(work: Admitted) -> Response:
     await work.start(audio, model, options)
     transcript = await work.transcript()
     await work.finish()
-    content = await to_thread.run_sync(transcript.to_bytes, format)
-    return Response(content, headers=warning_header(warnings_of(transcript)), media_type=MEDIA_TYPES[format])
+    return await to_thread.run_sync(file_response, transcript, format, "recording")
 
 
 @router.post("/detect-language")

@@ -15,7 +15,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from ...declared import checked
 from ...errors import OptionError
 from ...option_text import from_text
-from ...subtitles.formats import FORMATS, MEDIA_TYPES
+from ...subtitles.formats import FORMATS
 from ...subtitles.style import Style
 from ...transcript import Transcript
 from ..direct import Admitted
@@ -24,7 +24,7 @@ from ..owners import owner_of
 from ..refusals import Refusal
 from ..service import Service
 from .fields import Reply, ResponseFormat, read_fields
-from .replies import respond, warning_header, warnings_of
+from .replies import file_response, respond
 
 MAX_WAIT_SECONDS = 600
 MAX_WAITING = 256  # Threads of their own, so that waiting clients never hold up other requests.
@@ -43,7 +43,8 @@ async def _owner(request: Request) -> str | None:
     return owner_of(request)
 
 
-Shared, Owner = Annotated[Service, Depends(_service)], Annotated[str | None, Depends(_owner)]
+Shared = Annotated[Service, Depends(_service)]
+Owner = Annotated[str | None, Depends(_owner)]
 
 
 @router.post("")
@@ -106,10 +107,7 @@ def result(
         raise Refusal(409, f"the job {state}; add partial=true for the text that is ready", f"job_{job.status}")
     transcript, reply = service.jobs.transcript(id, owner), checked(Reply, job.metadata.get("reply", {}))
     if format in FORMATS or (not format and reply.response_format in ("srt", "vtt")):
-        format = format or reply.response_format
-        headers = warning_header([*reply.warnings, *warnings_of(transcript)])
-        content = transcript.to_bytes(format, PurePath(job.name).stem or "recording", **style)
-        return Response(content, headers=headers, media_type=MEDIA_TYPES[format])
+        return file_response(transcript, format or reply.response_format, job.name, reply.warnings, **style)
     if format and format not in get_args(ResponseFormat):
         known = ", ".join(dict.fromkeys([*FORMATS, *get_args(ResponseFormat)]))
         raise OptionError(f"unknown format {format!r:.40}: choose from {known}")

@@ -1,12 +1,15 @@
 """A transcript in the shapes that OpenAI's clients read, with its warnings."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import PurePath
 from string import ascii_uppercase
 from typing import Any
 
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 
+from ...subtitles.formats import BINARY_FORMATS, MEDIA_TYPES
 from ...text.languages import LANGUAGES
 from ...text.tokenizer import Tokenizer
 from ...transcript import Segment, Transcript
@@ -20,12 +23,21 @@ _SEGMENT_KEYS = "id start end text tokens temperature avg_logprob compression_ra
 
 def respond(transcript: Transcript, reply: Reply, tokenizer: Tokenizer | None) -> Response:
     """The tokenizer is only needed for log probabilities."""
-    headers = warning_header([*reply.warnings, *warnings_of(transcript)])
+    headers = _warning_header([*reply.warnings, *warnings_of(transcript)])
     if reply.response_format == "text":
         return PlainTextResponse(transcript.text + "\n", headers=headers)
     if reply.response_format in ("srt", "vtt"):
         return PlainTextResponse(transcript.render(reply.response_format), headers=headers)
     return JSONResponse(body_of(transcript, reply, tokenizer), headers=headers)
+
+
+def file_response(
+    transcript: Transcript, format: str, name: str, warnings: Iterable[str] = (), **style: Any
+) -> Response:
+    """In one of our own formats. `name` is the recording's."""
+    content = transcript.to_bytes(format, PurePath(name).stem or "recording", **style)
+    kind = MEDIA_TYPES[format] + ("" if format in BINARY_FORMATS else "; charset=utf-8")
+    return Response(content, headers=_warning_header([*warnings, *warnings_of(transcript)]), media_type=kind)
 
 
 def body_of(transcript: Transcript, reply: Reply, tokenizer: Tokenizer | None) -> dict[str, Any]:
@@ -88,7 +100,7 @@ def warnings_of(transcript: Transcript) -> list[str]:
     ]
 
 
-def warning_header(warnings: list[str]) -> dict[str, str]:
+def _warning_header(warnings: list[str]) -> dict[str, str]:
     """A JSON list, which keeps any text to one line of ASCII."""
     shown: list[str] = []
     for warning in warnings:

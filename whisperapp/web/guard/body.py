@@ -1,5 +1,8 @@
 """A request's body as it arrives: neither too large nor too slow."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import anyio
 from starlette.requests import HTTPConnection
 from starlette.types import Message, Receive
@@ -14,11 +17,31 @@ LOOK_SECONDS = 0.25  # How soon a waiting upload learns that the server is stopp
 DISCARD_SECONDS, DISCARD_PAUSE = 600.0, 5.0
 
 
+class Pace:
+    """Time spent waiting for a client, less the time that its bytes would take at the slowest rate."""
+
+    def __init__(self, most_seconds: float) -> None:
+        self._most, self._behind = most_seconds, 0.0
+
+    @property
+    def is_too_slow(self) -> bool:
+        return self._behind >= self._most
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        began = anyio.current_time()
+        yield
+        self._behind += anyio.current_time() - began
+
+    def count(self, size: int) -> None:
+        self._behind = max(self._behind - size / SLOWEST, 0.0)
+
+
 class Body:
     def __init__(self, request: HTTPConnection, receive: Receive, megabytes: int, admission: Admission) -> None:
         self._receive, self._megabytes, self._admission = receive, megabytes, admission
         self.announced, self._received = int(request.headers.get("content-length", 0)), 0
-        self._allowance = STALL_SECONDS
+        self._pace = Pace(STALL_SECONDS)
         self.is_arriving = request.scope["type"] == "http" and (
             self.announced > 0 or "transfer-encoding" in request.headers
         )
@@ -33,23 +56,22 @@ class Body:
             return await self._receive()
         message = None
         while message is None:
-            if self._allowance <= 0:
+            if self._pace.is_too_slow:
                 raise Refusal(408, f"the upload stalled, or stayed under {SLOWEST:,} bytes a second", "too_slow")
-            began = anyio.current_time()
-            message = await self._next(LOOK_SECONDS)
-            self._allowance -= anyio.current_time() - began
+            with self._pace.waiting():
+                message = await self._next(LOOK_SECONDS)
             if self._admission.is_draining and self.is_arriving:
                 raise Refusal.shutting_down()
         size = len(message.get("body", b""))
         self._received += size
-        self._allowance = min(self._allowance + size / SLOWEST, STALL_SECONDS)
+        self._pace.count(size)
         self.check_size()
         return message
 
     async def discard(self) -> None:
         """Many clients read no answer until they have sent everything, and would see a closed connection instead."""
         with anyio.move_on_after(DISCARD_SECONDS):
-            while self.is_arriving and self._allowance > 0 and await self._next(DISCARD_PAUSE):
+            while self.is_arriving and not self._pace.is_too_slow and await self._next(DISCARD_PAUSE):
                 pass
         self.is_arriving = False
 

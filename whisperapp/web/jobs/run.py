@@ -94,7 +94,7 @@ class JobRun:
                 continue
             ready = [segment for segment in pending if _lies_before(segment, cut)]
             language = job.language or (stream.language if ready else None)
-            warnings = self._all_warnings(getattr(stream, "warnings", []))
+            warnings = self._all_warnings(stream.warnings)
             part = Transcript(_numbered(ready, count), language, cut, warnings=warnings)
             with suppress(Refusal):  # The disk is full; the segments stay here until there is room.
                 self._claims.checkpoint(job.id, part, progress.total)

@@ -1,0 +1,1 @@
+"""Realtime transcription over OpenAI's WebSocket protocol."""
