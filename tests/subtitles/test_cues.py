@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import pytest
 
@@ -105,6 +105,45 @@ def test_an_interruption_is_shown_when_it_is_spoken():
     cues = cues_of(transcript_of(said(TEXTS["medium"], speaker="A"), said(" Really?", start=1, speaker="B")))
     assert [cue.start for cue in cues if cue.speaker == "B"] == [1]
     assert cues[0].end > 2
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_overlapping_channels_are_named_at_every_change_and_still_fit(seed):
+    channels = [ramble(seed + 100 * n, ENGLISH, segments=6, speakers=(f"Channel {n}",)) for n in (1, 2)]
+    cues = cues_of(transcript_of(*channels[0].segments, *channels[1].segments))
+    assert sum(cue.end > after.start for cue, after in pairwise(cues)) > 1
+    for before, cue in pairwise([None, *cues]):
+        assert cue.text.startswith(f"{cue.speaker}: ") == (not before or before.speaker != cue.speaker)
+        assert max(map(len, cue.lines)) <= 42
+
+
+@pytest.mark.parametrize("width", range(4, 15))
+@pytest.mark.parametrize(
+    "words", ["今年 上半年 全国 房地产 开发 投资 同比 增长", "今年 上半年 全國 房地產 開發 投資 同比 增長"]
+)
+def test_chinese_breaks_only_between_words_however_it_was_timed(words, width):
+    text = words.replace(" ", "")
+    characters = [Word(character, at / 4, (at + 1) / 4, 1) for at, character in enumerate(text)]
+    transcript = transcript_of(Segment(0, len(text) / 4, text, words=characters), language="zh")
+    lines = lines_of(transcript, max_line_width=width)
+    assert set(accumulate(map(len, lines))) <= set(accumulate(map(len, words.split())))
+
+
+def test_sentences_without_marks_do_not_run_together():
+    sentences = ["今天天气很好", "我们去公园散步", "你要不要一起来", "他说没有时间"]
+    segments = [said(text, 1.5 * at, 1.5 / len(text), "zh", tokens=[1]) for at, text in enumerate(sentences)]
+    transcript = transcript_of(*segments, language="zh")
+    assert " ".join(lines_of(transcript)).split() == sentences
+    assert transcript.render("txt") == " ".join(sentences) + "\n"
+
+    first = said(" so that was more or less my main point")
+    lines = lines_of(transcript_of(first, said(" We do have another plan for the spring and summer", first.end)))
+    assert lines[0].endswith("point")
+
+
+def test_words_that_settled_one_by_one_gain_no_spaces():
+    segments = [said(text, 0.4 * at, 0.2, "zh") for at, text in enumerate(["今天", "天气", "很好"])]
+    assert lines_of(transcript_of(*segments, language="zh")) == ["今天天气很好"]
 
 
 def test_a_segment_without_word_times_is_still_shaped():

@@ -13,15 +13,17 @@ Times = tuple[float, float]
 
 BLANK = r"[\s\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\x00\x1a]"  # With the marks that no one can see.
 _EMPTY = re.compile(f"{BLANK}*")
-_ARROW = rf"{BLANK}*+(?:[-‐-―−=]{{1,4}} ?(?:>|&gt;)|[→⟶]){BLANK}*+"
+_ARROW = rf"{BLANK}*+(?:[-‐-―−=]{{1,4}} ?>|[→⟶]){BLANK}*+"
 ARROW_TIMING = re.compile(
-    rf"{BLANK}*+(?:(?P<number>\d{{1,9}})\.?{BLANK}++)?(?P<start>{TIME}){_ARROW}(?P<end>{TIME})(?!,)(?P<rest>.*)"
+    rf"{BLANK}*+(?:(?P<number>\d{{1,9}})\.?{BLANK}++)?"
+    r"(?!\d+:\d+ *+(?!-->)[^\d:：.,，])"  # "9:00 -> 10:00" is text.
+    rf"(?P<start>{TIME}){_ARROW}(?P<end>{TIME})(?!,)(?P<rest>.*)"
 )
 # What must have been meant as a timing line: anywhere, and where a cue could begin. A full-width arrow is our own text.
 _CLOCK = r"\d[:：] ?-?\d\d?[:：.,] ?-?\d"
 _BROKEN = re.compile(rf"{_CLOCK}[^\s>]{{0,12}} {{0,4}}-+>|--> {{0,4}}-?\d+[:：]\d|^\W*+\d+:\S*+ *+-->")
 _TWO_TIMES = re.compile(rf"\W*+(?:\d+ +)?{TIME}(?<=[.,:]\d{{3}})[^\w＞＜]{{0,8}}(?:to )?\d+:\d\d[:.,]\d+[\d.,:]*\W*$")
-_OPENS_WITH_TIME = re.compile(rf"\W*+(?:\d+ +)?\d*{_CLOCK}")
+_OPENS_WITH_TIME = re.compile(rf"\W*+(?:\d+ +)?\d*{_CLOCK}|(?=.*:)(?:[^\d]{{0,6}}\d){{10}}")
 
 
 class BadLine(AudioError):

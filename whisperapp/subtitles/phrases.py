@@ -113,7 +113,7 @@ def timed_words(segment: Segment, shaped: bool = False) -> list[Word]:
         in_place = start - WORDS_OUTSIDE <= first and last <= end + WORDS_OUTSIDE
     else:
         in_place = abs(first - start) < 0.001 and abs(last - end) < 0.001
-    if words and in_place and "".join(word.word for word in words).split() == segment.text.split():
+    if words and in_place and _are_its_words(segment, shaped):
         return words
     from ..timing.edit import retime  # Imported late, as it brings NumPy.
 
@@ -121,6 +121,18 @@ def timed_words(segment: Segment, shaped: bool = False) -> list[Word]:
     if not shaped:
         words[0].start, words[-1].end = start, end
     return words
+
+
+def _are_its_words(segment: Segment, shaped: bool) -> bool:
+    """Another program, or an earlier version, may have parted a script without spaces inside its words."""
+    words = [word.word for word in segment.words]
+    if "".join(words).split() != segment.text.split():
+        return False
+    if shaped or not _UNSPACED.search(segment.text):
+        return True
+    from ..text.words import split_words
+
+    return words == split_words(segment.text, segment.language)
 
 
 def pieces(passage: Passage, width: int) -> list[Piece]:

@@ -1,6 +1,7 @@
 """Shape a transcript into cues, and decide when each comes and goes."""
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, islice, pairwise
@@ -82,13 +83,14 @@ def _shaped(found: list[Passage], style: Style, gap: float, labelled: bool) -> I
         pieces(passage, style.line_width(passage.language) - len(label))
         for passage, label in zip(found, labels, strict=True)
     ]
-    heard = sorted(
-        (piece.words[0].start, passage.speaker or "")
-        for passage, parts in zip(found, parted, strict=True)
-        for piece in (parts if labelled else ())
-    )
+    heard: dict[str | None, list[float]] = defaultdict(list)
+    for passage, parts in zip(found, parted, strict=True):
+        heard[passage.speaker] += (piece.words[0].start for piece in parts)
+    everyone = sorted(start for starts in heard.values() for start in starts)
+    heard = {speaker: sorted(starts) for speaker, starts in heard.items()}
     for passage, parts, label in zip(found, parted, labels, strict=True):
-        indents = [len(label) * may for may in _may_need_label(parts, passage.speaker, heard, style)]
+        needs = _may_need_label(parts, heard[passage.speaker], everyone, style)
+        indents = [len(label) * may for may in needs] if label else [0] * len(parts)
         looks = iter(_looks(passage.segments))
         for breaks in Breaker(parts, style, passage.language, gap, indents).cues():
             lines = ["".join(piece.text for piece in parts[begin:end]).strip() for begin, end in pairwise(breaks)]
@@ -107,16 +109,14 @@ def _looks(segments: list[Segment]) -> Iterator[Run]:
         yield from looks_of(restyled(text, segment.runs) or [Run(text)])
 
 
-def _may_need_label(
-    parts: list[Piece], speaker: str | None, heard: list[tuple[float, str]], style: Style
-) -> Iterator[bool]:
+def _may_need_label(parts: list[Piece], own: list[float], everyone: list[float], style: Style) -> Iterator[bool]:
     """For each piece, whether another speaker's cue could come just before one that begins with it."""
     starts = [piece.words[0].start for piece in parts]
-    during = heard[bisect_left(heard, (starts[0] - DELAY,)) : bisect_left(heard, (starts[-1] + 2 * DELAY,))]
-    others = [start for start, who in during if who != speaker and start >= starts[0]]
     yield True
     for before, start in pairwise(starts):
-        yield bisect_left(others, before - style.max_duration) < bisect_right(others, start + 2 * DELAY)
+        since, until = max(before - style.max_duration, starts[0]), start + 2 * DELAY
+        mine, all_begun = (bisect_right(each, until) - bisect_left(each, since) for each in (own, everyone))
+        yield all_begun > mine
 
 
 def _label(cues: list[Cue]) -> None:

@@ -43,15 +43,16 @@ def _take_number(block: Block, after: Block | None, is_numbered: bool) -> int | 
     """Remove the next cue's number from the end of this one's lines. A last line such as "1984" stays."""
     if not (after and after.timing):
         return None
-    if after.timing["number"]:
-        return int(after.timing["number"])
+    inline = int(after.timing["number"]) if after.timing["number"] else None
     last = next((at for at in reversed(range(len(block.lines))) if not is_blank(block.lines[at])), None)
     if last is None or not (number := _NUMBER.fullmatch(block.lines[last])):
-        return None
+        return inline
     touches_next = last == len(block.lines) - 1
     stands_apart = is_blank(block.lines[last - 1]) if last else not block.timing
-    if touches_next + stands_apart + is_numbered < 2:
-        return None
+    if inline is not None and touches_next and stands_apart:  # It has two numbers, so one is a part of its time.
+        raise BadLine(after.line, "has times that cannot be read", after.timing[0])
+    if inline is not None or touches_next + stands_apart + is_numbered < 2:
+        return inline
     del block.lines[last:]
     return int(number[1])
 

@@ -17,6 +17,7 @@ SIGNATURE = re.compile(r"\s*+(?:<[?!][^<]*+)*+<(?:\w+:)?tt(?:[\s>].*)?")
 Element = Any  # lxml's; it is imported only to read.
 Styling = dict[str, str]
 
+_PROLOG = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->)*+", re.DOTALL)
 _OFFSET = re.compile(r"(-?\d+(?:\.\d+)?)(h|ms|m|s|f|t|)")
 _CLOCK = re.compile(r"(-?)(?:(\d+):)?(\d\d?):(\d\d?)(?:([.,]\d+)|[:;](\d+)(?:\.\d+)?)?")
 _LENGTHS = re.compile(r"\s*(\d+(?:\.\d+)?)(%|px|c)\s+(\d+(?:\.\d+)?)(?:%|px|c)\s*")
@@ -49,9 +50,8 @@ def retimed(text: str, times: list[Times]) -> str:
             document.root.set(name, "media")
         elif _local(name) in ("dropMode", "markerMode"):
             del document.root.attrib[name]
-    return (
-        f'<?xml version="1.0" encoding="UTF-8"?>\n{etree.tostring(document.root.getroottree(), encoding="unicode")}\n'
-    )
+    prolog = re.sub(r"""(?<=encoding=["'])[\w-]+""", "UTF-8", _PROLOG.match(text)[0], count=1)  # type: ignore[index]
+    return f"{prolog.lstrip()}{etree.tostring(document.root, encoding='unicode')}\n"
 
 
 def _local(name: Any) -> str:
@@ -68,8 +68,9 @@ class _Document:
         from lxml import etree
 
         parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True, collect_ids=False)
+        text = re.sub(r"\A(\s*+)<\?xml[^>]*>", r"\1", text)  # It has been decoded, and blank lines may come first.
         try:
-            self.root = etree.fromstring(text.strip().encode(errors="replace"), parser)
+            self.root = etree.fromstring(text.encode(errors="replace"), parser)
         except etree.XMLSyntaxError as error:
             raise BadLine(error.lineno, "is not valid XML", error.msg.partition(", line")[0]) from None
         for entity in self.root.iter(etree.Entity):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate, pairwise
 from math import ceil
+from typing import Any
 
-import budoux
 import regex
 
 from ..processors.unspaced import UNSPACED
@@ -17,6 +17,7 @@ _KANA = r"\p{Hiragana}\p{Katakana}ー"
 _UNMODELLED = r"\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _UNSPACED = rf"(?:(?![\p{{P}}\p{{S}}])[{UNSPACED}])"
 _TAIL = r"[ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョะาำๆະາຳ]|.[\u103a\u1039]"  # Letters that only finish a syllable.
+_NUMERAL = "[〇零一二三四五六七八九十百千万萬亿億]"
 _OPENING = r"\p{Ps}\p{Pi}¿¡"
 
 # A word begins at a breakable space, or straight after a dash, an ellipsis or punctuation that needs no space.
@@ -28,7 +29,8 @@ _BREAK = regex.compile(
 _UNSPACED_CUT = regex.compile(
     rf"(?:(?<={_UNSPACED}\p{{P}}*)|(?=[{_OPENING}]*{_UNSPACED}))"  # Never inside a Latin word or a number,
     rf"(?<![{_OPENING}เ-ไເ-ໄ\u17d2\u1039])"  # after a quote, a vowel that is written first or a stacking sign,
-    rf"(?=[\p{{L}}\p{{N}}{_OPENING}])(?!{_TAIL})"  # or before a tail.
+    rf"(?=[\p{{L}}\p{{N}}{_OPENING}])(?!{_TAIL})"  # before a tail,
+    rf"(?!(?<={_NUMERAL}){_NUMERAL})"  # or inside a number in words.
 )
 _SCRIPT_CHANGE = regex.compile(
     r"(?<=\p{Hiragana})(?=[\p{Han}\p{Katakana}])|(?<=\p{Han})(?=\p{Katakana})|(?<=[\p{Katakana}ー・])(?=\p{Han})|(?<=・)"
@@ -63,9 +65,13 @@ def _split_unspaced(chunk: str, language: str | None) -> list[str]:
         return [chunk]
     if regex.search(f"[{_UNMODELLED}]", chunk):
         return _chop(chunk, SYLLABLE_RUN)
-    japanese = language == "ja" or regex.search(f"[{_KANA}]", chunk)
-    model = "thai" if regex.search(r"\p{Thai}", chunk) else "japanese" if japanese else "simplified_chinese"
-    ends = list(accumulate(map(len, _parser(model).parse(chunk))))
+    if regex.search(r"\p{Thai}", chunk):
+        phrases = _parser("thai").parse(chunk)
+    elif language == "ja" or regex.search(f"[{_KANA}]", chunk):
+        phrases = _parser("japanese").parse(chunk)
+    else:
+        phrases = _chinese_words(chunk)
+    ends = list(accumulate(map(len, phrases)))
     return [piece for phrase in _cut(chunk, ends) for piece in _shorten(phrase)]
 
 
@@ -93,6 +99,24 @@ def _cut(text: str, places: list[int]) -> list[str]:
     return [text[start:end] for start, end in pairwise([0, *allowed, len(text)])]
 
 
+def _chinese_words(text: str) -> list[str]:
+    """By a dictionary, which is in simplified characters. Only the words' lengths are used."""
+    import rjieba
+
+    text = text.encode(errors="replace").decode()
+    simplified = _simplifier().convert(text)
+    return rjieba.cut(simplified if len(simplified) == len(text) else text)  # type: ignore[no-any-return]
+
+
 @cache
-def _parser(model: str) -> budoux.Parser:
-    return getattr(budoux, f"load_default_{model}_parser")()  # type: ignore[no-any-return]
+def _simplifier() -> Any:
+    import opencc
+
+    return opencc.OpenCC("t2s")
+
+
+@cache
+def _parser(model: str) -> Any:
+    import budoux
+
+    return getattr(budoux, f"load_default_{model}_parser")()

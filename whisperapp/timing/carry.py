@@ -50,7 +50,7 @@ def _by_letters(words: Sequence[str], heard: Sequence[Word], probability: float)
     knots = {0: 0}
     for i, j, size in Levenshtein.opcodes(text, heard_text).as_matching_blocks():
         if size >= 3:  # Shorter runs match by chance.
-            knots |= {i: j, i + size: j + size}
+            knots |= {i: j, i + size - 1: j + size - 1, i + size: j + size}
     knots |= {0: 0, len(text): len(heard_text)}
     places = np.interp(edges, list(knots), list(knots.values())).round()
     places[:-1, 1] += ~np.isin(places[:-1, 1], heard_edges[:, 1])  # A space inside a heard word is no silence.
