@@ -1,21 +1,20 @@
-"""The formats, and the way to each one's writer. Whatever a transcript's text holds, it stays text."""
+"""The formats, and the way to each one's writer. Whatever a transcript's text holds, it stays text.
 
-from dataclasses import replace
+The writers are imported when they are needed, as `--help` lists the formats.
+"""
+
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import OutputError
-from ..transcript import Transcript
-from . import ass, documents, srt, tables, ttml_writer, vtt
-from .cues import Cue
 from .files import encode
-from .markup import restyled
-from .phrases import is_right_to_left
-from .shaping import shape
-from .srt import escape as escape_srt  # noqa: F401
-from .stored import to_json
 from .style import Style
 from .times import clock  # noqa: F401
+
+if TYPE_CHECKING:
+    from ..transcript import Transcript
+    from .cues import Cue
 
 MEDIA_TYPES = {
     "srt": "application/x-subrip",
@@ -29,10 +28,8 @@ MEDIA_TYPES = {
     "rttm": "text/plain",
     "json": "application/json",
 }
-_CUE_WRITERS = {"srt": srt.write, "vtt": vtt.write, "ass": ass.write, "ttml": ttml_writer.write}
-
 FORMATS = tuple(MEDIA_TYPES)
-SUBTITLE_FORMATS = tuple(_CUE_WRITERS)
+SUBTITLE_FORMATS = ("srt", "vtt", "ass", "ttml")
 BINARY_FORMATS = ("docx",)
 READABLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".sbv", ".sub", ".ttml", ".dfxp", ".json")
 
@@ -43,16 +40,21 @@ def format_of(path: str | PathLike[str]) -> str:
     return format
 
 
-def render_bytes(transcript: Transcript, format: str, style: Style, name: str = "recording") -> bytes:
+def render_bytes(transcript: "Transcript", format: str, style: Style, name: str = "recording") -> bytes:
     """`name` is the recording's, which RTTM has in each row."""
-    return documents.docx(transcript, style) if format == "docx" else encode(render(transcript, format, style, name))
+    from .documents import docx
+
+    return docx(transcript, style) if format == "docx" else encode(render(transcript, format, style, name))
 
 
-def render(transcript: Transcript, format: str, style: Style, name: str = "recording") -> str:
+def render(transcript: "Transcript", format: str, style: Style, name: str = "recording") -> str:
+    from . import ass, documents, srt, stored, tables, ttml_writer, vtt
+
     match format:
-        case _ if format in _CUE_WRITERS:
+        case "srt" | "vtt" | "ass" | "ttml":
+            write = {"srt": srt.write, "vtt": vtt.write, "ass": ass.write, "ttml": ttml_writer.write}[format]
             cues = sorted(display_cues(transcript, style), key=lambda cue: cue.start)
-            return "".join(_CUE_WRITERS[format](cues, style.highlight_words))
+            return "".join(write(cues, style.highlight_words))
         case "txt":
             return documents.plain(transcript, style)
         case "md":
@@ -62,17 +64,20 @@ def render(transcript: Transcript, format: str, style: Style, name: str = "recor
         case "rttm":
             return tables.rttm(transcript, name)
         case "json":
-            return to_json(transcript)
+            return stored.to_json(transcript)
         case "docx":
             raise OutputError("docx is not text: save it to a file, or take it from to_bytes")
     raise OutputError(f"unknown format {format!r:.40}: choose from {', '.join(FORMATS)}")
 
 
-def display_cues(transcript: Transcript, style: Style) -> list[Cue]:
+def display_cues(transcript: "Transcript", style: Style) -> "list[Cue]":
+    from .shaping import shape, with_direction_marks
+
     cues = shape(transcript, style)
-    return list(map(_with_direction_marks, cues)) if style.direction_marks else cues
+    return list(map(with_direction_marks, cues)) if style.direction_marks else cues
 
 
-def _with_direction_marks(cue: Cue) -> Cue:
-    lines = ["\u200f{}\u200f".format(line.strip("\u200f")) if is_right_to_left(line) else line for line in cue.lines]
-    return replace(cue, lines=lines, runs=restyled("\n".join(lines), cue.runs))
+def escape_srt(text: str) -> str:
+    from .srt import escape
+
+    return escape(text)

@@ -24,7 +24,8 @@ def declared_rate(text: str) -> float | None:
 
 
 def read(text: str, rate: float) -> list[Event]:
-    events, open_ended = [], []
+    events: list[Event] = []
+    open_ended = []
     for number, at, line in numbered_lines(text):
         cue = SIGNATURE.fullmatch(text, at, at + len(line))
         if not cue and (is_blank(line) or line.startswith("{DEFAULT}") or not (events or "{" in line)):

@@ -11,7 +11,19 @@ from ..transcript import Run, Segment, Transcript, Word
 from .breaks import Breaker
 from .cues import Cue
 from .markup import PLAIN, looks_of, restyled, with_looks
-from .phrases import Passage, Piece, from_zero, in_order, label_of, lines_of, one_line, passages, pieces, timed_words
+from .phrases import (
+    Passage,
+    Piece,
+    from_zero,
+    in_order,
+    is_right_to_left,
+    label_of,
+    lines_of,
+    one_line,
+    passages,
+    pieces,
+    timed_words,
+)
 from .shots import snap
 from .style import Style
 
@@ -56,6 +68,11 @@ def as_cues(transcript: Transcript, style: Style) -> Transcript:
         segments.append(replace(made, tokens=[], logprobs=[], top_logprobs=[], alternatives=[]))
     labelled = transcript.labelled and style.speaker_labels
     return replace(transcript, segments=segments, shaped=True, labelled=labelled, shot_changes=[])
+
+
+def with_direction_marks(cue: Cue) -> Cue:
+    lines = ["\u200f{}\u200f".format(line.strip("\u200f")) if is_right_to_left(line) else line for line in cue.lines]
+    return replace(cue, lines=lines, runs=restyled("\n".join(lines), cue.runs))
 
 
 def _respaced(words: list[Word], text: str) -> list[Word]:

@@ -66,7 +66,8 @@ def _check_for_cue(block: Block, wanted: int) -> None:
 
 
 def _runs(body: str) -> tuple[list[Run], Position | None]:
-    runs, look, colors, overrides = [], PLAIN, [], ""
+    runs, look, overrides = [], PLAIN, ""
+    colors: list[str | None] = []
     for index, part in enumerate(_TAG.split(body)):
         name, closes = part.strip("</ >").lower(), part.lstrip("< ").startswith("/")
         if index % 2 == 0:

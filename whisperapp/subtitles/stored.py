@@ -14,7 +14,14 @@ from .times import MAX_SECONDS
 
 FORMAT_VERSION = 1
 # These keys are written only when they say something.
-_USUAL = {"logprobs": [], "runs": [], "position": None, "shot_changes": [], "shaped": False, "labelled": True}
+_USUAL: dict[str, Any] = {
+    "logprobs": [],
+    "runs": [],
+    "position": None,
+    "shot_changes": [],
+    "shaped": False,
+    "labelled": True,
+}
 
 
 def to_dict(transcript: Transcript) -> dict[str, Any]:
