@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,8 +12,7 @@ from whisperapp import Tokenizer
 from whisperapp.audio.mel import WINDOW, log_mel
 from whisperapp.models.backends import choose_operations
 from whisperapp.models.checkpoint import Checkpoint
-from whisperapp.models.operations import Cursor
-from whisperapp.models.whisper import Whisper, from_start
+from whisperapp.models.whisper import Whisper
 
 from .corpus import read_manifest, read_samples
 from .report import table
@@ -23,19 +23,20 @@ MOST_TOKENS = 100
 
 
 def stages(model: Whisper, mel: Tensor) -> Iterator[tuple[str, Callable[[], object]]]:
-    decoder, frames = model.decoder, model.dimensions.frames
-    audio, cache = model.encoder(mel), decoder.new_cache(8, rows=5)
-    for index in range(8):
-        decoder.listen(audio, cache[index : index + 1])
+    decoder = model.decoder
+    audio, cache = model.encoder(mel), decoder.new_cache(8, rows=40)
+    for slot in range(8):
+        decoder.fill_cross_kv(audio, cache, [slot])
 
-    def step(windows: int, rows: int) -> Callable[[], object]:
-        tokens, part = torch.zeros(windows, rows, 1, dtype=torch.int64), cache[:windows]
-        cursor = Cursor(torch.full((windows, 1), POSITION), POSITION + 1)
-        return lambda: decoder.logits(decoder(tokens, cursor, part, frames))
+    def step(windows: int, beams: int) -> Callable[[], object]:
+        tokens, rows = torch.zeros(windows, beams, 1, dtype=torch.int64), torch.arange(windows * beams)
+        cursor = decoder.from_start(range(windows), POSITION + 1)
+        cursor = replace(cursor, rows=rows.view(windows, beams), positions=cursor.positions[:, -1:])
+        return lambda: decoder.logits(decoder(tokens, cursor, cache))
 
     yield "Encoder, 30 s", lambda: model.encoder(mel)
     yield "Encoder, 5 s folded", lambda: model.encoder(mel, CLIP_FRAMES)
-    yield "Cross-attention keys and values", lambda: decoder.listen(audio, cache[:1])
+    yield "Cross-attention keys and values", lambda: decoder.fill_cross_kv(audio, cache, [0])
     yield "Step, 1 window", step(1, 1)
     yield "Step, 8 windows", step(8, 1)
     yield "Step, 8 windows of 5 beams", step(8, 5)
@@ -54,14 +55,15 @@ def milliseconds(work: Callable[[], object], seconds: float = 1.0) -> float:
 def predictions(models: list[Whisper], mel: Tensor, tokenizer: Tokenizer, language: str) -> list[Tensor]:
     """Each model's log probabilities [tokens, vocabulary], along the text that the first one writes."""
     tokens = tokenizer.start(language, "transcribe", timestamps=False)
-    given, frames, caches = len(tokens), models[0].dimensions.frames, [model.decoder.new_cache(1) for model in models]
+    given, caches = len(tokens), [model.decoder.new_cache(1) for model in models]
     for model, cache in zip(models, caches, strict=True):
-        model.decoder.listen(model.encoder(mel), cache)
+        model.decoder.fill_cross_kv(model.encoder(mel), cache, [0])
 
     def predict(index: int, start: int) -> Tensor:
         decoder, fed = models[index].decoder, torch.tensor([tokens[start:]])
-        cursor = Cursor(from_start(fed).positions + start, len(tokens))
-        return decoder.logits(decoder(fed[:, None], cursor, caches[index], frames))[0, 0].log_softmax(1)
+        cursor = decoder.from_start([0], len(tokens))
+        cursor = replace(cursor, positions=cursor.positions[:, start:])
+        return decoder.logits(decoder(fed[:, None], cursor, caches[index]))[0, 0].log_softmax(1)
 
     token = int(predict(0, 0)[-1].argmax())
     while token != tokenizer.end_of_text and len(tokens) < MOST_TOKENS:

@@ -99,7 +99,7 @@ def openai_checkpoint(size: str) -> dict[str, Any]:
         "n_text_layer": shape.decoder_layers,
         "n_mels": shape.mel_bins,
     }
-    names = [name.removeprefix(weights.prefix) for name in weights.files if name != "proj_out.weight"]
+    names = [name for name in weights if name != "proj_out.weight"]
     return {"dims": dimensions, "model_state_dict": {_openai_name(name): weights[name].half() for name in names}}
 
 

@@ -4,7 +4,10 @@ A tuned backend subclasses `Operations` and is tested against it in float32.
 Shapes: n windows, g rows (beams or samples) per window, t tokens, f audio frames, d the model's width.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,19 +17,24 @@ from torch import Tensor
 from .threads import set_torch_threads
 
 HEAD = 64  # Every Whisper size has heads of this width.
-Memory = tuple[Tensor, ...]  # One layer's cross-attention keys and values; each tensor is indexed by window first.
+CrossKV = tuple[Tensor, ...]  # One layer's cross-attention keys and values; each tensor is indexed by slot first.
 Norm = tuple[Tensor, Tensor]  # A layer norm's weight and bias.
 
 
 @dataclass(frozen=True)
 class Cursor:
-    """Where in the decoder's history a pass writes, and what it may read."""
+    """Where in the cache a pass of the decoder reads and writes.
 
-    positions: Tensor  # [n, t]
-    span: int  # Greater than every position; known on the host, so that shapes do not depend on data.
-    ancestry: Tensor | None = (
-        None  # [n, g, context]: the row that holds each position of a row's past; None is its own.
-    )
+    The bounds are known on the host, so that no shape depends on the values of a tensor.
+    """
+
+    slots: Tensor  # [n]: each window's place in the cross-attention cache; no two are alike.
+    rows: Tensor  # [n, g]: each beam's place in the self-attention cache.
+    positions: Tensor  # [n, t], rising.
+    slot_range: range  # Holds every one of `slots`.
+    span: int  # Greater than every position.
+    frames: int  # No window has more encoded frames.
+    ancestry: Tensor | None = None  # [n, g, span]: the row that holds each position of a beam; None is its own.
 
 
 class Linear:
@@ -65,51 +73,62 @@ class Operations:
         placed_norm = (self.place(norm[0]), self.place(norm[1])) if norm else None
         return Linear(self.place(weight), None if bias is None else self.place(bias), placed_norm, gelu)
 
-    def attend(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
-        """The encoder's self-attention: qkv [n, f, 3d], and a bias [f] on each key's score -> [n, f, d]."""
+    def encoder_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
+        """Self-attention of qkv [n, f, 3d], with a bias [f] on each key's score -> [n, f, d]."""
         q, k, v = map(_split_heads, qkv.chunk(3, dim=-1))
         return _join_heads(F.scaled_dot_product_attention(q, k, v, None if bias is None else bias[None]))
 
-    def new_memory(self, windows: int, frames: int, width: int) -> Memory:
-        shape = (windows, width // HEAD, frames, HEAD)
-        return self.zeros(*shape), self.zeros(*shape), self.zeros(windows, 1, 1, frames)
+    def new_cross_kv(self, slots: int, frames: int, width: int) -> CrossKV:
+        shape = (slots, width // HEAD, frames, HEAD)
+        return self._zeros(*shape), self._zeros(*shape), self._zeros(slots, 1, 1, frames)
 
-    def remember(self, memory: Memory, kv: Tensor, bias: Tensor | None) -> None:
-        """Store kv [n, f, 2d] and its bias [f] in a memory of n windows, which may have room for more frames."""
-        keys, values, biases = memory
-        frames = kv.shape[1]
-        keys[:, :, :frames], values[:, :, :frames] = map(_split_heads, kv.chunk(2, dim=-1))
-        biases[..., :frames] = 0 if bias is None else bias
-        biases[..., frames:] = -torch.inf
+    def write_cross_kv(self, cross_kv: CrossKV, slots: Sequence[int], kv: Tensor, bias: Tensor | None) -> None:
+        """Store kv [n, f, 2d] and its bias [f] in n slots, which may have room for more frames."""
+        keys, values, biases = cross_kv
+        frames, places = kv.shape[1], self.integers(slots)
+        for stored, new in zip((keys, values), kv.chunk(2, dim=-1), strict=True):
+            stored[places, :, :frames] = _split_heads(new)
+            stored[:, :, frames:].index_fill_(0, places, 0)  # A mask does not hide an earlier window's NaN.
+        biases[places] = F.pad(kv.new_zeros(frames) if bias is None else bias, (0, keys.shape[2] - frames), value=-inf)
 
-    def attend_memory(self, q: Tensor, memory: Memory, frames: int) -> Tensor:
-        """Cross-attention of q [n, queries, d], where no window has more than `frames` frames -> [n, queries, d]."""
-        keys, values, biases = memory
-        heard = F.scaled_dot_product_attention(
-            _split_heads(q), keys[:, :, :frames], values[:, :, :frames], biases[..., :frames]
-        )
-        return _join_heads(heard)
+    def cross_attention(self, q: Tensor, cross_kv: CrossKV, cursor: Cursor) -> Tensor:
+        """q [n, queries, d] against each window's slot -> [n, queries, d].
 
-    def recall_keys(self, memory: Memory, head: int, frames: int) -> Tensor:
+        The queries are laid out by slot, which costs far less than gathering the cache.
+        """
+        used, frames = slice(cursor.slot_range.start, cursor.slot_range.stop), cursor.frames
+        keys, values, biases = (part[used] for part in cross_kv)
+        places = cursor.slots - used.start
+        by_slot = _split_heads(q.new_zeros(len(keys), *q.shape[1:]).index_copy_(0, places, q))
+        out = F.scaled_dot_product_attention(by_slot, keys[:, :, :frames], values[:, :, :frames], biases[..., :frames])
+        return _join_heads(out)[places]
+
+    def read_keys(self, cross_kv: CrossKV, slots: Tensor, head: int, frames: int) -> Tensor:
         """One head's keys, [n, frames, HEAD]. They may all be shifted by one vector, which a softmax cancels."""
-        return memory[0][:, head, :frames]
+        return cross_kv[0][slots, head, :frames]
 
-    def attend_history(self, qkv: Tensor, history: Tensor, cursor: Cursor) -> Tensor:
-        """Causal self-attention: store qkv [n, g, t, 3d] in history [n, >= g, context, 2d] -> [n, g, t, d]."""
+    def new_self_kv(self, rows: int, context: int, width: int) -> Tensor:
+        return self._zeros(rows, context, 2 * width)
+
+    def causal_attention(self, qkv: Tensor, self_kv: Tensor, cursor: Cursor) -> Tensor:
+        """Store qkv [n, g, t, 3d] in self_kv [rows, context, 2d], and attend to the tokens so far -> [n, g, t, d]."""
         n, g, t, width = *qkv.shape[:3], qkv.shape[3] // 3
-        q, kv = qkv[..., :width], qkv[..., width:]
-        history[:, :g].scatter_(2, cursor.positions[:, None, :, None].expand_as(kv), kv)
-        past = history[:, :g, : cursor.span]
-        if cursor.ancestry is not None:
-            past = past.gather(1, cursor.ancestry[:, :, : cursor.span, None].expand_as(past))
-        visible = torch.arange(cursor.span, device=q.device) <= cursor.positions[:, :, None]
-        k, v = map(_split_heads, past.flatten(0, 1).chunk(2, dim=-1))
-        mask = visible[:, None, None].expand(n, g, 1, t, cursor.span).flatten(0, 1)
-        return _join_heads(F.scaled_dot_product_attention(_split_heads(q.flatten(0, 1)), k, v, mask)).view(
-            n, g, t, width
-        )
+        rows, positions = cursor.rows[..., None], cursor.positions[:, None]
+        self_kv[rows, positions] = qkv[..., width:]
+        steps = torch.arange(cursor.span, device=qkv.device)
+        # Nothing past a window's last position is read, since a mask does not hide an earlier window's NaN.
+        written = steps.minimum(positions[..., -1:]).expand(n, g, -1)
+        holders = rows if cursor.ancestry is None else cursor.ancestry.gather(2, written)
+        past = F.embedding((holders * self_kv.shape[1] + written).flatten(0, 1), self_kv.flatten(0, 1))
+        q, (k, v) = _split_heads(qkv[..., :width].flatten(0, 1)), map(_split_heads, past.chunk(2, dim=-1))
+        visible = (steps <= positions[..., None]).expand(n, g, t, -1).flatten(0, 1)[:, None]
+        return _join_heads(F.scaled_dot_product_attention(q, k, v, visible)).view(n, g, t, width)
 
-    def zeros(self, *shape: int) -> Tensor:
+    def integers(self, values: Any) -> Tensor:
+        """Host values as an int64 tensor on the device, without waiting for the device."""
+        return torch.from_numpy(np.array(values, np.int64)).to(self.device, non_blocking=self.device.type == "cuda")
+
+    def _zeros(self, *shape: int) -> Tensor:
         if self.device.type == "cpu":  # NumPy's zeros take no memory until written, so unused slots cost nothing.
             return torch.from_numpy(np.zeros(shape, f"i{self.dtype.itemsize}")).view(self.dtype)
         return torch.zeros(shape, device=self.device, dtype=self.dtype)

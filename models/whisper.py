@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .cache import Cache
+from .cache import KVCache
 from .checkpoint import Dimensions, Weights
-from .operations import HEAD, Cursor, Memory, Operations
+from .operations import HEAD, CrossKV, Cursor, Operations
 
 FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small 0.3 points of word error rate.
 
@@ -20,9 +20,6 @@ FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small 0.3 poin
 class Encoded:
     features: Tensor  # [n, frames, width], before the encoder's last norm.
     bias: Tensor | None  # [frames]: the log of how many frames each one stands for.
-
-    def __getitem__(self, windows: slice) -> "Encoded":
-        return Encoded(self.features[windows], self.bias)
 
 
 class Block:
@@ -42,7 +39,7 @@ class Block:
 
 class EncoderBlock(Block):
     def __call__(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        return self.mlp(self.out(self.ops.attend(self.qkv(x), bias), residual=x))
+        return self.mlp(self.out(self.ops.encoder_attention(self.qkv(x), bias), residual=x))
 
 
 class DecoderBlock(Block):
@@ -52,13 +49,11 @@ class DecoderBlock(Block):
         self.cross_kv = ops.linear(*weights.stacked("encoder_attn.k_proj", "encoder_attn.v_proj"), encoder_norm)
         self.cross_out = ops.linear(*weights.pair("encoder_attn.out_proj"))
 
-    def __call__(
-        self, x: Tensor, memory: Memory, history: Tensor, cursor: Cursor, frames: int
-    ) -> tuple[Tensor, Tensor]:
-        """x [n, g, t, d] -> the next layer's x, and the queries [n, g * t, d] that were put to the audio."""
-        x = self.out(self.ops.attend_history(self.qkv(x), history, cursor), residual=x)
+    def __call__(self, x: Tensor, cross_kv: CrossKV, self_kv: Tensor, cursor: Cursor) -> tuple[Tensor, Tensor]:
+        """x [n, g, t, d] -> the next layer's x, and the cross-attention's queries [n, g * t, d]."""
+        x = self.out(self.ops.causal_attention(self.qkv(x), self_kv, cursor), residual=x)
         queries = self.cross_q(x).flatten(1, 2)
-        x = self.cross_out(self.ops.attend_memory(queries, memory, frames).view(x.shape), residual=x)
+        x = self.cross_out(self.ops.cross_attention(queries, cross_kv, cursor).view(x.shape), residual=x)
         return self.mlp(x), queries
 
 
@@ -109,47 +104,57 @@ class Decoder:
         self.output = ops.linear(embedding if untied is None else untied, None, weights.pair("layer_norm"))
         self.embed = (self.output if untied is None else ops.linear(embedding, None)).rows
 
-    def new_cache(self, windows: int, rows: int = 1) -> Cache:
-        size = self.dimensions
-        memories = [self.ops.new_memory(windows, size.frames, size.width) for _ in self.blocks]
-        return Cache(memories, [self.ops.zeros(windows, rows, size.context, 2 * size.width) for _ in self.blocks])
+    def new_cache(self, slots: int, rows: int | None = None) -> KVCache:
+        """By default each slot has one row."""
+        size, ops = self.dimensions, self.ops
+        return KVCache(
+            [ops.new_cross_kv(slots, size.frames, size.width) for _ in self.blocks],
+            [ops.new_self_kv(rows or slots, size.context, size.width) for _ in self.blocks],
+        )
 
-    def cache_bytes(self, rows: int) -> int:
-        """What one window may come to hold."""
-        size = self.dimensions
-        layer = (*self.ops.new_memory(1, size.frames, size.width), self.ops.zeros(rows, size.context, 2 * size.width))
-        return sum(part.nbytes for part in layer) * len(self.blocks)
+    def cache_bytes(self) -> tuple[int, int]:
+        """What a slot and a row may come to hold."""
+        size, layers = self.dimensions, len(self.blocks)
+        slot, row = self.ops.new_cross_kv(1, size.frames, size.width), self.ops.new_self_kv(1, size.context, size.width)
+        return layers * sum(part.nbytes for part in slot), layers * row.nbytes
 
-    def listen(self, audio: Encoded, cache: Cache) -> None:
-        """Fill a cache of n windows with their cross-attention keys and values."""
-        for block, memory in zip(self.blocks, cache.memories, strict=True):
-            self.ops.remember(memory, block.cross_kv(audio.features), audio.bias)
+    def fill_cross_kv(self, audio: Encoded, cache: KVCache, slots: Sequence[int]) -> None:
+        for block, cross_kv in zip(self.blocks, cache.cross_kv, strict=True):
+            self.ops.write_cross_kv(cross_kv, slots, block.cross_kv(audio.features), audio.bias)
 
-    def __call__(self, tokens: Tensor, cursor: Cursor, cache: Cache, frames: int) -> Tensor:
-        """tokens [n, g, t] -> states [n, g, t, d], for `logits`. No window has more than `frames` encoded frames."""
-        *_, (states, _) = self._layers(tokens, cursor, cache, frames)
+    def from_start(self, slots: Sequence[int], length: int, frames: int | None = None) -> Cursor:
+        """The cursor for the first `length` tokens of each slot's window, in the row of the same number."""
+        places, positions = self.ops.integers(slots), self.ops.integers([range(length)] * len(slots))
+        used = range(min(slots), max(slots) + 1)
+        return Cursor(places, places[:, None], positions, used, length, frames or self.dimensions.frames)
+
+    def __call__(self, tokens: Tensor, cursor: Cursor, cache: KVCache) -> Tensor:
+        """tokens [n, g, t] -> states [n, g, t, d], for `logits`."""
+        *_, (states, _) = self._layers(tokens, cursor, cache)
         return states
 
     def logits(self, states: Tensor) -> Tensor:
         return self.output(states).float()
 
-    def attention_scores(self, tokens: Tensor, cache: Cache, heads: Sequence[tuple[int, int]], frames: int) -> Tensor:
+    def attention_scores(
+        self, tokens: Tensor, cursor: Cursor, cache: KVCache, heads: Sequence[tuple[int, int]], frames: int
+    ) -> Tensor:
         """Cross-attention of tokens [n, t] before the softmax, for (layer, head) pairs -> [n, heads, t, frames].
 
-        This overwrites the history in `cache`. `frames` should end with the audio, before any folded padding.
+        `frames` should end with the audio, before any folded padding.
         """
-        layers = self._layers(tokens[:, None], from_start(tokens), cache, self.dimensions.frames)
+        layers = self._layers(tokens[:, None], cursor, cache)
         queries = [q.unflatten(-1, (-1, HEAD)) for _, q in islice(layers, max(heads)[0] + 1)]
         scores = [
-            queries[layer][:, :, head] @ self.ops.recall_keys(cache.memories[layer], head, frames).mT
+            queries[layer][:, :, head] @ self.ops.read_keys(cache.cross_kv[layer], cursor.slots, head, frames).mT
             for layer, head in heads
         ]
         return torch.stack(scores, dim=1).float() * HEAD**-0.5
 
-    def _layers(self, tokens: Tensor, cursor: Cursor, cache: Cache, frames: int) -> Iterator[tuple[Tensor, Tensor]]:
+    def _layers(self, tokens: Tensor, cursor: Cursor, cache: KVCache) -> Iterator[tuple[Tensor, Tensor]]:
         x = self.embed(tokens) + F.embedding(cursor.positions, self.positions)[:, None]
-        for block, memory, history in zip(self.blocks, cache.memories, cache.histories, strict=True):
-            x, queries = block(x, memory, history, cursor, frames)
+        for block, cross_kv, self_kv in zip(self.blocks, cache.cross_kv, cache.self_kv, strict=True):
+            x, queries = block(x, cross_kv, self_kv, cursor)
             yield x, queries
 
 
@@ -158,12 +163,6 @@ class Whisper:
         self.dimensions, self.ops = dimensions, ops
         self.encoder = Encoder(weights.under("encoder"), dimensions, ops)
         self.decoder = Decoder(weights, dimensions, ops)
-
-
-def from_start(tokens: Tensor) -> Cursor:
-    """The cursor for reading tokens [n, t] into an empty history."""
-    n, t = tokens.shape
-    return Cursor(torch.arange(t, device=tokens.device).repeat(n, 1), span=t)
 
 
 def _neighbours(x: Tensor, stride: int) -> Tensor:

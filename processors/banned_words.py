@@ -3,7 +3,7 @@
 Whether "cat" is the banned word or the start of "catalogue" shows only at the next token. So the letters may be
 written, and then the word must go on: no space, punctuation or timestamp may follow. If the model would rather end the
 word, making it go on would glue the next one to it. So the row ends there, and the caller takes the last token back and
-resumes, wary at that position. A row that is wary, or near a forced token, is cornered: it may not complete them.
+resumes. At a position that was taken back, or near a forced token, a row must not complete the letters at all.
 """
 
 import unicodedata
@@ -16,18 +16,19 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from .characters import TRAILING, WAITING, Reader, as_text, fold, in_word, is_whole, may_continue_word, symbols
+from .characters import TRAILING, WAITING, CharacterReader, as_text, fold, in_word, is_whole, may_continue_word, symbols
 from .history import History
+from .rule import Rule
 from .suffixes import Suffix, SuffixTable
 from .vocabulary import BANNED, Vocabulary, ban_where
 
-# A context is a sum of these: a word character comes before; the row is cornered.
-_MID_WORD, _CORNERED = 1, 2
+# A context is a sum of these: a word character comes before; the row must not complete the letters.
+_MID_WORD, _MUST_NOT_COMPLETE = 1, 2
 _CONTEXTS = range(4)
 _CHARACTER = 3  # The most tokens that one more letter can take.
 
 
-class BannedWords:
+class BannedWords(Rule):
     """`spellings` are the bytes of each text token; `forced` the positions that cannot be chosen, below `limit`."""
 
     def __init__(
@@ -38,10 +39,11 @@ class BannedWords:
         limit: int,
         forced: Collection[int] = (),
     ) -> None:
-        self._vocabulary, self._limit, self._index = vocabulary, limit, _index(vocabulary, spellings)
+        self._index = _index(vocabulary, spellings)
+        self._applies, self._limit = vocabulary.tensor([True], torch.bool), vocabulary.tensor([limit])
         ahead = (range(position + 1, position + 1 + _CHARACTER) for position in range(limit + 1))
-        cornered = [any(position in forced or position >= limit for position in positions) for positions in ahead]
-        self._cornered = vocabulary.tensor(cornered, torch.bool)
+        unfree = [any(position in forced or position >= limit for position in positions) for positions in ahead]
+        self._near_forced = vocabulary.tensor([unfree], torch.bool)
         forms = _all_forms(tuple(phrases))
         begun: dict[Suffix, dict[int, float]] = defaultdict(dict)
         # A token with no bytes could hide inside a word.
@@ -59,38 +61,39 @@ class BannedWords:
         ]
         self._begun = SuffixTable(vocabulary, begun)
         self._unfinished = SuffixTable(vocabulary, {suffix: {} for suffix in unfinished})
-        self._unfinished_places = vocabulary.tensor(range(self._unfinished.depth + 1))
-        masks = torch.stack([vocabulary.ban(tokens) for tokens in whole])
-        # One for each context: at any time, after a banned word, and after part of a character.
-        self._masks = torch.cat([masks, masks + self._index.not_letters, masks + self._index.not_trailing])
+        # Tokens that hold a whole phrase are banned whatever the text ends with, so they go by the context alone.
+        in_one_token = {((0,), context): dict.fromkeys(whole[context], BANNED) for context in _CONTEXTS}
+        self._whole = SuffixTable(vocabulary, in_one_token)
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        index, depth, wary_until = self._index, self._begun.depth, history.wary_until
+        index, depth, retracted = self._index, self._begun.depth, history.retracted
         read = index.read(history, max(depth, self._unfinished.depth) + _CHARACTER)
-        waiting = (read[:, 0] // -2).clamp_(min=0)
-        cornered = self._cornered[history.lengths.clamp(max=self._limit)]
-        must_go_on = self._ends_on_a_word(read, waiting)
-        if wary_until is not None:
-            cornered |= history.lengths < wary_until
-            must_go_on &= history.lengths > wary_until  # A word before that is the user's own prefix.
-        contexts = (read[:, : depth + 1] & _MID_WORD).add_(cornered[:, None], alpha=_CORNERED)
+        applies = history.setting(self._applies)
+        waiting = (read[:, 0] // -2).clamp_(min=0) * applies
+        must_not_complete = history.setting(self._near_forced, history.lengths.minimum(history.setting(self._limit)))
+        must_go_on = self._ends_on_a_word(history, read, waiting)
+        if retracted is not None:
+            must_not_complete |= history.lengths < retracted
+            must_go_on &= history.lengths > retracted  # A word before that is the user's own prefix.
+        contexts = (read[:, : depth + 1] & _MID_WORD).add_(must_not_complete[:, None], alpha=_MUST_NOT_COMPLETE)
 
         best = logits.amax(1)
-        logits.scatter_add_(1, *self._begun.look_up(read[:, :depth], contexts[:, 1:]))
+        logits.scatter_add_(1, *self._begun.look_up(history, read[:, :depth], contexts[:, 1:]))
+        logits.scatter_add_(1, *self._whole.look_up(history, torch.zeros_like(read[:, :1]), contexts[:, :1]))
         # Stray bytes vanish from the text and could hide inside a word, so only whole characters may be written.
-        stray = ban_where(is_whole(read[:, :1]))
+        stray = ban_where(is_whole(read[:, :1]) & applies[:, None])
         logits.index_add_(1, index.trailing, index.not_letters_after[waiting * must_go_on] + stray)
-        masks = contexts[:, 0].add(torch.where(waiting > 0, 2, must_go_on), alpha=len(_CONTEXTS))
-        logits.add_(self._masks.index_select(0, masks))
-        if wary_until is None:
+        logits.add_(index.masks.index_select(0, torch.where(waiting > 0, 2, must_go_on)))
+        if retracted is None:
             return logits
         gives_up = must_go_on & (logits.amax(1) < best)
         return logits.add_(ban_where(gives_up)[:, None])  # A row with nothing left ends.
 
-    def _ends_on_a_word(self, read: Tensor, waiting: Tensor) -> Tensor:
+    def _ends_on_a_word(self, history: History, read: Tensor, waiting: Tensor) -> Tensor:
         """Part of a character after a banned word settles nothing, so this looks behind it."""
-        settled = read.gather(1, self._unfinished_places + self._index.waiting_sizes[waiting, None])
-        return self._unfinished.find(settled[:, :-1], settled[:, 1:] & _MID_WORD).any(1)
+        places = torch.arange(self._unfinished.depth + 1, device=read.device)
+        settled = read.gather(1, places + self._index.waiting_sizes[waiting, None])
+        return self._unfinished.find(history, settled[:, :-1], settled[:, 1:] & _MID_WORD).any(1)
 
     def _after_a_beginning(self, phrase: str) -> Iterator[tuple[Suffix, int]]:
         """The tokens to ban once the text ends with part of the phrase."""
@@ -125,12 +128,13 @@ class _Index:
         self._sorted = sorted(zip(self._texts, range(len(spellings)), strict=True))
         self._joined = "".join(self._texts)
         self._starts = list(accumulate(map(len, self._texts), initial=0))
-        self.read = Reader(vocabulary, spellings)
+        self.read = CharacterReader(vocabulary, spellings)
         trailing = [token for token, spelling in enumerate(spellings) if spelling and spelling[0] in TRAILING]
         self.trailing, self.waiting_sizes = vocabulary.tensor(trailing), vocabulary.tensor(list(map(len, WAITING)))
-        # What cannot make a word longer: after a whole character, after part of one, and of `trailing` after each part.
-        self.not_letters = vocabulary.ban(set(range(vocabulary.size)).difference(word_continuations(spellings)))
-        self.not_trailing = vocabulary.ban(set(range(vocabulary.size)).difference(trailing))
+        # What is banned at any time, after a banned word, and after part of a character.
+        others = (set(range(vocabulary.size)).difference(kept) for kept in (word_continuations(spellings), trailing))
+        self.masks = torch.stack([vocabulary.ban(tokens) for tokens in ((), *others)])
+        # Those of `trailing` that cannot make a word longer after each part of a character.
         verdict = cache(may_continue_word)
         letters = [
             [not part or verdict((part + spellings[token])[:_CHARACTER]) for token in trailing] for part in WAITING
@@ -175,7 +179,7 @@ def _contexts(mid_word: bool, surely: bool) -> list[int]:
     return [
         before + room
         for before in ([0, _MID_WORD] if mid_word else [0])
-        for room in ([0, _CORNERED] if surely else [_CORNERED])
+        for room in ([0, _MUST_NOT_COMPLETE] if surely else [_MUST_NOT_COMPLETE])
     ]
 
 

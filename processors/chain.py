@@ -1,46 +1,65 @@
 """The one place that orders the processors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from .banned_words import BannedWords
 from .history import History, Processor
+from .hotwords import Hotwords
+from .masks import ForcedTokens, Mask, MinimumLength, OpeningMasks
+from .repetition import NoRepeatedNgrams, RepeatPenalties
+from .rule import Rule
 from .sampling import Sampler
+from .sequences import SuppressedSequences
+from .timestamps import TimestampRules
 from .vocabulary import BANNED, Vocabulary
+
+# A later one has the last word over an earlier one. The user's own processors come between these two groups.
+NUDGES = (RepeatPenalties, Hotwords)
+BANS = (
+    Mask,
+    OpeningMasks,
+    MinimumLength,
+    NoRepeatedNgrams,
+    SuppressedSequences,
+    BannedWords,
+    TimestampRules,
+    ForcedTokens,
+)
 
 _LAST_RESORT = -1e30
 _CERTAIN = 1e9
 
 
-@dataclass(frozen=True, eq=False)
 class Chain:
-    """Turns a step's logits into scores. A later stage has the last word over an earlier one."""
+    """Turns a step's logits into scores."""
 
-    vocabulary: Vocabulary
-    nudges: Sequence[Processor] = ()  # Penalties and boosts.
-    own: Sequence[Processor] = ()  # The user's.
-    bans: Sequence[Processor] = ()
-    timestamps: Sequence[Processor] = ()
-    forced: Sequence[Processor] = ()
-    sample: Sampler = field(default_factory=Sampler)  # Affects the choice only, never the score.
+    def __init__(self, vocabulary: Vocabulary, rules: Iterable[Rule] = (), own: Sequence[Processor] = ()) -> None:
+        self.vocabulary, self.own = vocabulary, own
+        self.rules: dict[type, Any] = {type(rule): rule for rule in rules}
+        self._nudges, self._bans = (
+            [self.rules[kind] for kind in kinds if kind in self.rules] for kinds in (NUDGES, BANS)
+        )
 
     @property
-    def capturable(self) -> bool:
-        """Whether a CUDA graph can replay it: nothing is known about a user's processor."""
-        return not self.own
+    def sample(self) -> Sampler:
+        """It affects the choice only, never the score."""
+        return self.rules[Sampler]
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         """Log probabilities [rows, vocabulary], -inf for what is banned. `logits` may be overwritten."""
         # A history remembers what it works out, and the caller may refill its tensors for the next step.
         history = replace(history)
         logits = logits.float()
-        for processor in self.nudges:
+        for processor in self._nudges:
             logits = processor(logits, history)
         for processor in self.own:
             logits = processor(logits, history).float().nan_to_num(nan=BANNED, posinf=_CERTAIN, neginf=BANNED)
-        for processor in (*self.bans, *self.timestamps, *self.forced):
+        for processor in self._bans:
             logits = processor(logits, history)
         return self._scores(logits)
 

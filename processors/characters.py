@@ -4,7 +4,6 @@ Each byte of UTF-8 gets a symbol. A character's last byte gets twice its folded 
 Its earlier bytes get 0, except at the very end of the text, where a negative symbol says which bytes are waiting.
 """
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
@@ -14,12 +13,9 @@ import torch
 from torch import Tensor
 
 from .history import History
+from .unspaced import is_unspaced
 from .vocabulary import Vocabulary
 
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han have no spaces, and emoji need none: a word may end anywhere.
-_UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u31f0-\u9fff\uf900-\ufaff\ufe00-\ufe0f\uff66-\uff9f\U00010000-\U0010ffff]"
-)
 TRAILING = range(0x80, 0xC0)
 # The beginnings of characters of two and three bytes. Longer ones have no case, and are read byte by byte.
 WAITING = [b"", *(bytes([lead]) for lead in range(0xC2, 0xF0))]
@@ -37,13 +33,14 @@ def fold(text: str) -> str:
     return text.lower() if text.isascii() else "".join(map(_fold, text))
 
 
-def is_unspaced(character: str) -> bool:
-    return bool(_UNSPACED.match(character))
+def needs_no_space(character: str) -> bool:
+    """A word may end anywhere in a script without spaces, and at an emoji or its variation selector."""
+    return is_unspaced(character) or character > "\uffff" or "\ufe00" <= character <= "\ufe0f"
 
 
 def in_word(character: str) -> bool:
     """Whether it is a letter, mark or digit of a script that puts spaces between words."""
-    return unicodedata.category(character)[0] in "LMN" and not is_unspaced(character)
+    return unicodedata.category(character)[0] in "LMN" and not needs_no_space(character)
 
 
 def may_continue_word(data: bytes) -> bool:
@@ -54,7 +51,7 @@ def may_continue_word(data: bytes) -> bool:
 
 
 def symbols(data: bytes) -> tuple[int, ...]:
-    """What `Reader` gives for these bytes, in reading order."""
+    """What `CharacterReader` gives for these bytes, in reading order."""
     table, read = _symbol_table(), [0]
     for byte in data:
         read.append(table[max(-read[-1] // 2, 0)][byte])
@@ -66,7 +63,7 @@ def is_whole(symbol: Tensor) -> Tensor:
     return (symbol > 0) & (symbol >> 9 != 0xDC)
 
 
-class Reader:
+class CharacterReader:
     def __init__(self, vocabulary: Vocabulary, spellings: Sequence[bytes]) -> None:
         # What comes before a window's text reads as spaces.
         spellings = [*(spelling or b" " for spelling in spellings), b" ", b" "]

@@ -17,19 +17,33 @@ class History:
     tokens [rows, span]: generated tokens, without the prompt; any valid id past a row's length, and span > length.
     lengths [rows]: how many each row has.
     speech_end [rows]: where the window's speech ends, in 20 ms steps; 0 if unknown.
-    wary_until [rows]: only from a caller that can take tokens back, up to where it has had to; see `BannedWords`.
+    retracted [rows]: only from a caller that can take tokens back, up to where it has had to; see `BannedWords`.
+    slots [rows]: the row of the rules' tables that each goes by; None if the tables have only one.
     """
 
     tokens: Tensor
     lengths: Tensor
     speech_end: Tensor
-    wary_until: Tensor | None = None
+    retracted: Tensor | None = None
+    slots: Tensor | None = None
     _texts: dict[Vocabulary, Tensor] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def written(self) -> Tensor:
         """[rows, span], true where `tokens` holds a generated token."""
         return torch.arange(self.tokens.shape[1], device=self.tokens.device) < self.lengths[:, None]
+
+    def select(self, rows: Tensor) -> "History":
+        """Some of the rows, as a user's processor sees them."""
+        return History(self.tokens[rows], self.lengths[rows], self.speech_end[rows])
+
+    def setting(self, table: Tensor, index: Tensor | None = None) -> Tensor:
+        """Each row's own part of a table, in a shape that broadcasts; or the items of it at `index` [rows, ...]."""
+        if index is None:
+            return table if self.slots is None else table.index_select(0, self.slots)
+        if self.slots is None:
+            return table[0][index]
+        return table[self.slots.view(-1, *[1] * (index.dim() - 1)), index]
 
     def recent(self, count: int) -> Tensor:
         """[rows, count]: each row's last tokens, newest first, and -1 where it has fewer."""

@@ -10,6 +10,7 @@ from itertools import count
 from torch import Tensor
 
 from .history import History
+from .rule import Rule
 from .suffixes import Suffix, SuffixTable
 from .vocabulary import Vocabulary
 
@@ -17,7 +18,7 @@ OPENING = 4.0  # The most that a phrase's first token gets.
 ONWARD = 6.0  # What each later token gets.
 
 
-class Hotwords:
+class Hotwords(Rule):
     """Boosts the first token of each of `phrases`, and more, each token that carries on one that the text has begun.
 
     `ranks` are those of `frequency_ranks`. `unprompted` phrases are only carried on. `strength` scales all.
@@ -38,11 +39,11 @@ class Hotwords:
         self._vocabulary, self._table = vocabulary, SuffixTable(vocabulary, entries)
         self._openings = vocabulary.bias(
             {first: strength * _opening(ranks[first], len(phrases)) for first, *_ in phrases}
-        )
+        )[None]
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        tokens, amounts = self._table.look_up(history.text(self._vocabulary, self._table.depth))
-        return logits.scatter_add_(1, tokens, amounts).add_(self._openings)
+        tokens, amounts = self._table.look_up(history, history.text(self._vocabulary, self._table.depth))
+        return logits.scatter_add_(1, tokens, amounts).add_(history.setting(self._openings))
 
 
 @lru_cache(maxsize=4)

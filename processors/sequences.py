@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from torch import Tensor
 
 from .history import History
+from .rule import Rule
 from .suffixes import Suffix, SuffixTable
 from .vocabulary import BANNED, Vocabulary
 
 
-class SuppressedSequences:
+class SuppressedSequences(Rule):
     """Bans the last token of a run of two or more when the history ends with the rest."""
 
     def __init__(self, vocabulary: Vocabulary, sequences: Iterable[Sequence[int]]) -> None:
@@ -20,4 +21,4 @@ class SuppressedSequences:
         self._table = SuffixTable(vocabulary, entries)
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
-        return logits.scatter_add_(1, *self._table.look_up(history.recent(self._table.depth)))
+        return logits.scatter_add_(1, *self._table.look_up(history, history.recent(self._table.depth)))

@@ -5,6 +5,15 @@ import pytest
 import whisperapp
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """No test touches the user's stored jobs or notes."""
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("WHISPERAPP_DATA_DIR", "XDG_STATE_HOME"):
+            patch.setenv(variable, str(tmp_path_factory.mktemp("own")))
+        yield
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
         import torch

@@ -7,9 +7,9 @@ import pytest
 
 from tests.media import RATE, TEXTS, music, noise, silence, speech, wer
 from whisperapp import OptionError, Transcriber
-from whisperapp.decoding.language import LanguageVote
 from whisperapp.models.checkpoint import Checkpoint
 from whisperapp.models.vad import VoiceDetector
+from whisperapp.pipeline.language import LanguageVote
 
 
 def assert_well_timed(transcript):

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice, repeat
 
 import numpy as np
@@ -11,22 +12,32 @@ import pytest
 import torch
 
 import whisperapp
-from tests.media import TEXTS, path_of, speech, wer
+from tests.media import TEXTS, music, path_of, silence, speech, wer
 from whisperapp import AudioError, ModelError, OptionError, Transcriber
-from whisperapp.decoding.batch import Batch
-from whisperapp.scheduling.job import Job
+from whisperapp.engine import runner
+from whisperapp.engine.runner import ModelRunner
+from whisperapp.pipeline.decoder import WindowDecoder
 
 
-def queue_of(transcriber):
-    return transcriber._engine("transcribe").queue
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def wait_until_idle(transcriber):
-    queue = queue_of(transcriber)
-    deadline = time.monotonic() + 60
-    while queue.busy_workers or queue._turns:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    engine = transcriber._engine("transcribe")
+    busy = {"whisperapp-pipeline", "whisperapp-reader", "whisperapp-inputs"}
+    wait_until(lambda: not engine._busy and not busy & {thread.name for thread in threading.enumerate()})
+
+
+def in_forked_child(work):
+    process = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    process.start()
+    process.join(90)
+    process.kill()
+    return process.exitcode
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +47,9 @@ def hour():
 
 @pytest.fixture
 def cut(monkeypatch):
-    """The windows that have been cut so far."""
-    windows, add = [], Job.add
-    monkeypatch.setattr(Job, "add", lambda job, new, *rest, **more: (windows.extend(new), add(job, new, *rest, **more)))
+    """The windows that have been started so far."""
+    windows, run = [], WindowDecoder.run
+    monkeypatch.setattr(WindowDecoder, "run", lambda decoder: windows.append(decoder.window) or run(decoder))
     return windows
 
 
@@ -185,37 +196,124 @@ def test_a_transcriber_lives_as_long_as_its_stream_and_no_longer():
     del stream
     gc.collect()
     assert workers
-    assert not any(worker.is_alive() for worker in workers)
+    wait_until(lambda: not any(worker.is_alive() for worker in workers))
 
 
-@pytest.mark.parametrize("method", ["__init__", "admit", "step"])
-def test_out_of_memory_halves_the_batch_and_goes_on(tiny, monkeypatch, method):
-    expected, sizes, original = tiny.transcribe(speech("medium")).text, [], getattr(Batch, method)
+@pytest.mark.parametrize("method", ["encode", "begin", "step"])
+def test_out_of_memory_halves_the_batch_until_it_is_over(tiny, monkeypatch, method):
+    expected, sizes, original = tiny.transcribe(speech("medium")).text, [], getattr(ModelRunner, method)
+    most = 2
 
-    def hungry(batch, *arguments):
-        result = original(batch, *arguments)
-        sizes.append(batch.capacity)
-        if batch.capacity > 2:
+    def hungry(runner, *arguments):
+        result = original(runner, *arguments)
+        sizes.append(len(runner._frames))
+        if sizes[-1] > most:
             torch.empty(2**60, dtype=torch.uint8)
         return result
 
-    monkeypatch.setattr(Batch, method, hungry)
+    monkeypatch.setattr(ModelRunner, method, hungry)
     with Transcriber("tiny", threads=1, batch_size=8) as transcriber:
         assert [each.text for each in transcriber.transcribe_many([speech("medium")] * 3)] == [expected] * 3
-    assert sorted(set(sizes)) == [2, 4, 8]
+        assert sorted(set(sizes)) == [2, 4, 8]
+        wait_until_idle(transcriber)
+        most = 8
+        assert (transcriber.transcribe(speech("medium")).text, sizes[-1]) == (expected, 8)
 
 
 def test_out_of_memory_for_a_single_window_is_an_error(monkeypatch):
-    monkeypatch.setattr(Batch, "admit", lambda *_: np.empty(2**60, np.uint8))
+    monkeypatch.setattr(ModelRunner, "encode", lambda *_: np.empty(2**60, np.uint8))
     with Transcriber("tiny") as transcriber, pytest.raises(ModelError, match="out of memory"):
         transcriber.transcribe(speech("short"))
 
 
-def test_a_processor_that_raises_fails_its_own_call_only(tiny):
-    with tiny.stream(speech("long")) as other:
-        with pytest.raises(ZeroDivisionError):
-            tiny.transcribe(speech("short"), processors=lambda logits, history: 1 / 0)
-        assert wer(TEXTS["long"], other.transcript().text) < 0.2
+@pytest.mark.parametrize(("raised", "met"), [(ZeroDivisionError, ZeroDivisionError), (SystemExit, OptionError)])
+def test_a_processor_that_raises_fails_its_own_call_only(tiny, raised, met):
+    def faulty(logits, history):
+        raise raised
+
+    expected = tiny.transcribe(speech("long")).text
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(tiny.transcribe, speech("long"))
+        for _ in range(3):
+            with pytest.raises(met):
+                tiny.transcribe(speech("short"), processors=faulty)
+        assert other.result().text == expected
+
+
+@pytest.mark.parametrize("model", ["tiny", "tiny_exact"])
+def test_an_infinity_in_one_window_fails_its_own_recording_only_and_leaves_its_slot_clean(request, monkeypatch, model):
+    transcriber, log_mel = request.getfixturevalue(model), runner.log_mel
+    clips = [speech(name) for name in ("medium", "short", "other", "thanks")]
+    expected = [transcriber.transcribe(clip).text for clip in clips[1:]]
+
+    def overflowing(samples, bins):
+        return log_mel(samples, bins) * (torch.inf if samples.shape[1] == len(clips[0]) else 1)
+
+    monkeypatch.setattr(runner, "log_mel", overflowing)
+    error, *others = transcriber.transcribe_many(clips, on_error="return")
+    assert "not finite" in str(error)
+    assert [each.text for each in others] == expected
+    assert transcriber.transcribe(clips[1]).text == expected[0]
+
+
+def test_calls_with_their_own_hotwords_share_a_batch_and_get_the_text_that_they_get_alone(tiny, monkeypatch):
+    calls = [{"hotwords": name} for name in ("Okonkwo", "Kowalczyk", "Zyntrax")] + [{"banned_words": "talk"}, {}]
+    sizes, step = [], ModelRunner.step
+    alone = [tiny.transcribe(speech("names"), **options).segments for options in calls]
+    monkeypatch.setattr(ModelRunner, "step", lambda runner, slots: sizes.append(len(slots)) or step(runner, slots))
+    with ThreadPoolExecutor(len(calls)) as pool:
+        assert list(pool.map(lambda options: tiny.transcribe(speech("names"), **options).segments, calls)) == alone
+    assert max(sizes) > 1
+
+
+@pytest.mark.parametrize(("threads", "batch_size"), [(8, 7), (2, 3), (16, 2)])
+def test_the_batch_has_exactly_the_size_asked_for(threads, batch_size):
+    with Transcriber("tiny", threads=threads, batch_size=batch_size) as transcriber:
+        assert sum(transcriber._engine("transcribe").plan.slots) == batch_size
+
+
+def test_an_iterator_that_waits_for_files_delays_no_result_and_its_error_comes_in_turn(tiny):
+    seen = threading.Event()
+
+    def arriving():
+        yield speech("short")
+        assert seen.wait(60)
+        yield speech("thanks")
+        raise KeyError("no more")
+
+    results = tiny.transcribe_many(arriving())
+    assert wer(TEXTS["short"], next(results).text) == 0
+    seen.set()
+    assert wer(TEXTS["thanks"], next(results).text) == 0
+    with pytest.raises(KeyError):
+        next(results)
+
+
+def test_garbage_collected_on_a_worker_or_under_the_queues_lock_stops_its_transcriber():
+    transcriber = Transcriber("tiny")
+    engine = transcriber._engine("transcribe")
+    with engine._waiting._lock:
+        del transcriber
+        gc.collect()
+    wait_until(lambda: not any(worker.is_alive() for worker in engine._workers))
+
+
+def test_the_language_is_detected_without_transcribing(tiny, monkeypatch):
+    monkeypatch.setattr(ModelRunner, "begin", lambda *_: pytest.fail("decoded"))
+    probabilities = tiny.detect_language(np.concatenate([music(35), speech("french")]))
+    assert next(iter(probabilities)) == "fr"
+    assert sum(probabilities.values()) == pytest.approx(1)
+    assert list(tiny.detect_language(speech("german"), language=["it", "de"])) == ["de", "it"]
+    assert tiny.detect_language(silence(3)) == {}
+    with pytest.raises(OptionError, match="beam_size"):
+        tiny.detect_language(speech("french"), beam_size=2)
+
+
+def test_a_call_in_another_librarys_manner_gets_our_own_error(tiny):
+    with pytest.raises(OptionError, match="precision"):
+        Transcriber("tiny", compute_type="int8")
+    with pytest.raises(OptionError, match="language='en'"):
+        tiny.transcribe(speech("short"), "en")
 
 
 @pytest.mark.parametrize("precision", ["auto", "float32"])
@@ -232,12 +330,21 @@ def test_the_callers_torch_settings_stay_as_found(precision):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_gets_an_error_instead_of_waiting_for_its_parents_workers(tiny):
-    def child():
-        with pytest.raises(ModelError, match="before a fork"):
-            tiny.transcribe(path_of("short"))
+def test_a_forked_child_gets_errors_from_what_it_inherited_and_can_load_a_model_of_its_own(tiny, hour):
+    whisperapp.transcribe(speech("thanks"), model="tiny", precision="float32")
+    torch.ones(2**22).sum()  # The caller's own thread pool, which does not survive a fork.
+    stream, many = tiny.stream(hour), tiny.transcribe_many([speech("thanks"), hour])
+    next(many)
 
-    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
-    process.start()
-    process.join(60)
-    assert process.exitcode == 0
+    def child():
+        for inherited in (lambda: tiny.transcribe(path_of("short")), stream.transcript, lambda: next(many)):
+            with pytest.raises(ModelError, match="before a fork"):
+                inherited()
+        stream.close()
+        tiny.close()
+        for precision in ("float32", "auto"):
+            text = whisperapp.transcribe(path_of("short"), model="tiny", precision=precision, hotwords="train").text
+            assert wer(TEXTS["short"], text) == 0
+
+    with stream, closing(many):
+        assert in_forked_child(child) == 0

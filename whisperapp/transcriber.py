@@ -3,23 +3,35 @@
 import os
 import weakref
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import fields, replace
 from functools import lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from .audio.recording import AudioInput
+from .audio.recording import AudioInput, Recording
 from .declared import checked
+from .engine.engine import Engine
 from .errors import ModelError, OptionError, WhisperAppError
 from .models.backends import DeviceError, choose_device
 from .options import Options, Settings
-from .scheduling.engine import Engine
+from .pipeline.call import Call
+from .pipeline.detection import detect_language
+from .pipeline.many import run_many
+from .pipeline.pipeline import Pipeline
+from .pipeline.reader import open_recording
+from .pipeline.request import Request, can_translate
+from .pipeline.results import Results
 from .stream import ProgressCallback, Stream
+from .threads import in_thread
 from .transcript import Segment, Transcript
 
 if TYPE_CHECKING:
     from .live.captions import Live
+    from .speakers.model import SpeakerModel
+
+_FOR_DETECTION = {"language", "start", "end", "track", "sample_rate", "vad", "fold_padding", "no_speech_threshold"}
 
 
 class Transcriber:
@@ -32,15 +44,22 @@ class Transcriber:
         precision: str = "auto",
         threads: int | None = None,
         batch_size: int | None = None,
+        speaker_model: str | os.PathLike[str] | None = None,
+        revision: str | None = None,
+        **unknown: Any,
     ) -> None:
-        given = {"precision": precision, "threads": threads, "batch_size": batch_size}
-        self._settings = checked(Settings, {"model": str(model), "device": str(device), **given})
+        given = {"precision": precision, "threads": threads, "batch_size": batch_size, "revision": revision}
+        names = {"model": str(model), "device": str(device), "speaker_model": speaker_model and str(speaker_model)}
+        self._settings = checked(Settings, {**names, **given, **unknown})
         self._engines: dict[str, Engine] = {}
-        self._loading, self._is_closed = Lock(), False
+        self._calls: weakref.WeakSet[Call] = weakref.WeakSet()
+        self._speaker_model: SpeakerModel | None = None
+        self._lock, self._process, self._is_closed = Lock(), os.getpid(), False
+        self._loading = Lock()  # Held for as long as a download takes, so calls that need none must not take it.
         engine = self._engine("transcribe")
         self.model, self.device, self.precision = engine.name, str(engine.device), engine.precision
         self.tokenizer = engine.tokenizer
-        self.can_translate = engine.can_translate or self._settings.model == "auto"
+        self.can_translate = can_translate(engine.checkpoint, engine.tokenizer) or self._settings.model == "auto"
 
     def transcribe(self, audio: AudioInput, progress: ProgressCallback | None = None, **options: Any) -> Transcript:
         """Transcribe a path, a binary file object, bytes, or an array or tensor of samples."""
@@ -61,23 +80,42 @@ class Transcriber:
         """Transcripts in input order. With `on_error="return"`, a bad input yields its error and the rest go on."""
         if on_error not in ("raise", "return"):
             raise OptionError(f"on_error must be 'raise' or 'return', not {on_error!r}")
-        if isinstance(audios, str | bytes | os.PathLike) or hasattr(audios, "read"):
+        is_one = isinstance(audios, str | bytes | os.PathLike) or hasattr(audios, "read")
+        if is_one or not (isinstance(audios, Iterable) or hasattr(audios, "__getitem__")):
             raise OptionError("transcribe_many takes a list of inputs; for one, use transcribe")
-        parsed = Options.parse(**options)
-        engine = self._engine(parsed.task)
-        jobs = engine.start_many(engine.call(parsed), audios)
+        _check_progress(progress)
+        engine, request = self._prepare(Options.parse(**options))
 
-        def results(_: Transcriber) -> Iterator[Transcript | WhisperAppError]:
-            with closing(jobs):
-                for index, job in enumerate(jobs):
+        def transcripts() -> Iterator[Transcript | WhisperAppError]:
+            call = self._call(engine, request)
+            with closing(run_many(call, audios)) as started:
+                for index, results in enumerate(started):
                     try:
-                        yield Stream(job, engine.name, progress, index).transcript()
+                        yield Stream(call, results, progress, index).transcript()
                     except WhisperAppError as error:
-                        if on_error == "raise" or error is not job.error:
+                        if on_error == "raise" or error is not results.error or self._is_closed:
                             raise
                         yield error
 
-        return results(self)  # Held for as long as there are results to come.
+        return transcripts()
+
+    def detect_language(self, audio: AudioInput, **options: Any) -> dict[str, float]:
+        """The probability of each language, likeliest first. It is empty for a recording without speech."""
+        parsed = Options.parse(**options)
+        for name in parsed.changed().keys() - _FOR_DETECTION | ({"processors"} if parsed.processors else set()):
+            raise OptionError(f"{name} has no effect on detecting the language")
+        engine, request = self._prepare(parsed)
+        recording, detected = _open(audio, parsed), Future[dict[str, float]]()
+        call = self._call(engine, request)
+
+        async def detect() -> None:
+            detected.set_result(await detect_language(call, lambda: recording))
+
+        call.start(detect, lambda error: None if detected.done() else detected.set_exception(error))
+        try:
+            return detected.result()
+        finally:
+            call.cancel()
 
     def align(
         self, audio: AudioInput, script: str | list[Segment], progress: ProgressCallback | None = None, **options: Any
@@ -95,8 +133,12 @@ class Transcriber:
 
     def close(self) -> None:
         """Stop all calls, and free the model."""
-        with self._loading:
-            self._is_closed = True
+        if os.getpid() != self._process:
+            return
+        with self._loading, self._lock:
+            self._is_closed, self._speaker_model = True, None
+            for call in self._calls:
+                call.cancel()
             while self._engines:
                 self._engines.popitem()[1].close()
 
@@ -109,24 +151,58 @@ class Transcriber:
     def _start(
         self, audio: AudioInput, progress: ProgressCallback | None, options: dict[str, Any], is_watched: bool
     ) -> Stream:
-        parsed = Options.parse(**options)
-        engine = self._engine(parsed.task)
-        call = engine.call(parsed, is_watched)
-        stream = Stream(engine.start(call, audio), engine.name, progress)
-        # The callback holds this transcriber, which would otherwise close once only its stream is left.
-        weakref.finalize(stream, lambda _: engine.queue.cancel(call), self)
+        _check_progress(progress)
+        engine, request = self._prepare(Options.parse(**options))
+        recording = _open(audio, request.options)
+        results = Results(recording, language=request.languages[0] if len(request.languages) == 1 else None)
+        call = self._call(engine, request)
+        call.start(lambda: Pipeline(call, results, is_watched=is_watched).run(lambda: recording), results.fail)
+        stream = Stream(call, results, progress)
+        # The callback holds this transcriber, which would otherwise stop once only its stream is left.
+        weakref.finalize(stream, lambda _: call.cancel(), self)
         return stream
+
+    def _prepare(self, options: Options) -> tuple[Engine, Request]:
+        """Load what the options need, and check them against the model."""
+        engine = self._engine(options.task)
+        request = in_thread(Request.prepare, options, engine.tokenizer, engine.checkpoint, engine.device).result()
+        return engine, replace(request, speaker_model=self._speakers(engine)) if options.speakers else request
+
+    def _call(self, engine: Engine, request: Request) -> Call:
+        self._check_open()
+        with self._lock:
+            self._calls.add(call := Call(engine, request))
+        if self._is_closed:
+            call.cancel()
+        return call
 
     def _engine(self, task: str) -> Engine:
         """There is a second engine only when the model was left to us and the first one cannot translate."""
+        self._check_open()
         name = resolve_model(self._settings.model, self._settings.device, task)
+        if engine := self._engines.get(name):
+            return engine
         with self._loading:
-            if self._is_closed:
-                raise ModelError("this transcriber is closed")
+            self._check_open()
             if name not in self._engines:
                 self._engines[name] = Engine(replace(self._settings, model=name))
-                weakref.finalize(self, self._engines[name].close)  # Also at exit, while threads can still be joined.
+                weakref.finalize(self, self._engines[name].stop)
             return self._engines[name]
+
+    def _speakers(self, engine: Engine) -> "SpeakerModel":
+        from .speakers.model import SpeakerModel
+
+        with self._loading:
+            self._check_open()
+            if self._speaker_model is None:
+                self._speaker_model = SpeakerModel(self._settings.speaker_model, self.device, engine.cores)
+            return self._speaker_model
+
+    def _check_open(self) -> None:
+        if os.getpid() != self._process:
+            raise ModelError("this transcriber was loaded before a fork: make a new one in the child process")
+        if self._is_closed:
+            raise ModelError("this transcriber is closed")
 
 
 def transcribe(audio: AudioInput, model: str = "auto", **options: Any) -> Transcript:
@@ -152,5 +228,26 @@ def resolve_model(model: str, device: str = "auto", task: str = "transcribe") ->
     return "large-v3" if task == "translate" else "turbo"
 
 
+def _open(audio: AudioInput, options: Options) -> Recording:
+    """Before the pipeline starts, so that a bad recording raises at once."""
+    return in_thread(open_recording, audio, options).result()
+
+
+def _check_progress(progress: object) -> None:
+    if progress is not None and not callable(progress):
+        raise OptionError(
+            f"progress must be a function, not {progress!r:.40}; give options by name, as in language='en'"
+        )
+
+
+def _forget_kept() -> None:
+    """A forked child loads a model of its own."""
+    global _loading
+    _loading = Lock()
+    _kept.cache_clear()
+
+
 _loading = Lock()
 _kept = lru_cache(maxsize=1)(Transcriber)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_kept)

@@ -7,9 +7,9 @@ import math
 
 from torch import Tensor
 
-from ..operations import HEAD
-from .buffers import dense, empty_floats
-from .compiler import Bytes, Floats, Kernel, inline
+from ..operations import HEAD, Cursor
+from .buffers import address, dense, empty_floats
+from .compiler import Bytes, Floats, Integers, Kernel, inline
 from .quantise import TOP_CODE, quantise_group
 from .records import (
     BIASES,
@@ -32,6 +32,7 @@ from .vectors import (
     as_bytes,
     exp2,
     first_lane,
+    given,
     largest,
     load,
     maximum,
@@ -46,24 +47,31 @@ from .vectors import (
 _QUERIES_PER_TASK = 120
 
 
-def attend_records(q: Tensor, records: Tensor) -> Tensor:
-    """Queries are the first d values of each row of q [n, queries, >= d] -> [n, queries, d]."""
-    (n, heads, _), (windows, queries, stride) = records.shape, q.shape
-    if windows != n or stride < heads * HEAD:
-        raise ValueError("these queries do not fit the memory")
+def attend_records(q: Tensor, records: Tensor, cursor: Cursor | None = None) -> Tensor:
+    """Queries are the first d values of each row of q [n, queries, >= d] -> [n, queries, d].
+
+    Each window reads the records in its slot of the cursor or, without one, those at its own index.
+    """
+    (capacity, heads, _), (n, queries, stride) = records.shape, q.shape
+    slots = cursor.slots.contiguous() if cursor else None
+    fits = cursor.slot_range.stop <= capacity and cursor.slots.shape == (n,) if cursor else n == capacity
+    if not fits or stride < heads * HEAD:
+        raise ValueError("these queries do not fit the cache")
     q, out, parts = dense(q), empty_floats(n, queries, heads * HEAD), -(-queries // _QUERIES_PER_TASK)
-    arguments = records.data_ptr(), records.stride(0), heads, q.data_ptr(), queries, stride, out.data_ptr()
-    this_thread.team.run(_attend, n * heads * parts, parts, *arguments)
+    source = records.data_ptr(), records.stride(0), heads, address(slots)
+    this_thread.team.run(_attend, n * heads * parts, parts, *source, q.data_ptr(), queries, stride, out.data_ptr())
     return out
 
 
 @Kernel
 def _attend(
-    task: int, parts: int, records: Floats, spacing: int, heads: int, q: Floats, queries: int, stride: int, out: Floats
-) -> None:
+    task: int, parts: int, records: Floats, spacing: int, heads: int, slots: Integers,
+    q: Floats, queries: int, stride: int, out: Floats,
+) -> None:  # fmt: skip
     """Some of a window's queries, for one head. They go through a tile at a time, so scores never leave the cache."""
     window, head, top = task // parts // heads, task // parts % heads, task % parts * _QUERIES_PER_TASK
-    record, width = records + (window * spacing + head * RECORD), heads * HEAD
+    slot = slots[window] if given(slots) else window
+    record, width = records + (slot * spacing + head * RECORD), heads * HEAD
     blocks = int(record[BLOCKS])
     q_codes, q_scales = as_bytes(scratch(ROWS * HEAD // 4)), scratch(2 * ROWS)
     codes, scales = as_bytes(scratch(ROWS * blocks * BLOCK // 4)), scratch(2 * ROWS * blocks)

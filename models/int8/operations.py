@@ -1,12 +1,14 @@
 """The model's operations on the int8 kernels. Activations are float32 between them."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
-from ..operations import HEAD, Cursor, Linear, Memory, Norm, Operations
+from ..operations import HEAD, CrossKV, Cursor, Linear, Norm, Operations
 from .attention import attend_records
 from .buffers import empty_floats, untouched_zeros
-from .history import attend_history
+from .causal import causal_attention
 from .linear import Int8Linear
 from .records import RECORD, read_keys, write_records
 from .team import this_thread
@@ -26,27 +28,27 @@ class Int8Operations(Operations):
         build = super().linear if weight.shape[1] % 16 else Int8Linear
         return build(weight, bias, norm, gelu)
 
-    def attend(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
+    def encoder_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
         records = empty_floats(len(qkv), qkv.shape[2] // (3 * HEAD), RECORD)
         write_records(records, qkv, bias)
         return attend_records(qkv, records)
 
-    def new_memory(self, windows: int, frames: int, width: int) -> Memory:
-        return (untouched_zeros(windows, width // HEAD, RECORD),)
+    def new_cross_kv(self, slots: int, frames: int, width: int) -> CrossKV:
+        return (untouched_zeros(slots, width // HEAD, RECORD),)
 
-    def remember(self, memory: Memory, kv: Tensor, bias: Tensor | None) -> None:
-        write_records(memory[0], kv, bias)
+    def write_cross_kv(self, cross_kv: CrossKV, slots: Sequence[int], kv: Tensor, bias: Tensor | None) -> None:
+        for slot, window in zip(slots, kv.split(1), strict=True):
+            write_records(cross_kv[0][slot : slot + 1], window, bias)
 
-    def attend_memory(self, q: Tensor, memory: Memory, frames: int) -> Tensor:
+    def cross_attention(self, q: Tensor, cross_kv: CrossKV, cursor: Cursor) -> Tensor:
         """Each window's records know their own length, and no more is read."""
-        return attend_records(q, memory[0])
+        return attend_records(q, cross_kv[0], cursor)
 
-    def recall_keys(self, memory: Memory, head: int, frames: int) -> Tensor:
-        return read_keys(memory[0][:, head])[:, :frames]
+    def read_keys(self, cross_kv: CrossKV, slots: Tensor, head: int, frames: int) -> Tensor:
+        return read_keys(cross_kv[0][slots, head])[:, :frames]
 
-    def attend_history(self, qkv: Tensor, history: Tensor, cursor: Cursor) -> Tensor:
-        return attend_history(qkv, history, cursor)
+    def new_self_kv(self, rows: int, context: int, width: int) -> Tensor:
+        return untouched_zeros(rows, context, 2 * width, dtype=torch.float16)
 
-    def zeros(self, *shape: int) -> Tensor:
-        """Only histories are made this way."""
-        return untouched_zeros(*shape, dtype=torch.float16)
+    def causal_attention(self, qkv: Tensor, self_kv: Tensor, cursor: Cursor) -> Tensor:
+        return causal_attention(qkv, self_kv, cursor)

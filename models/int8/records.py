@@ -38,7 +38,7 @@ def write_records(records: Tensor, kv: Tensor, bias: Tensor | None) -> None:
     """Fill records [n, heads, RECORD] from the last 2d values of each frame of kv [n, f, >= 2d], and a bias [f]."""
     (n, heads, _), (windows, frames, stride) = records.shape, kv.shape
     if windows != n or frames > CAPACITY or stride < 2 * heads * HEAD or (bias is not None and len(bias) != frames):
-        raise ValueError("these keys and values do not fit the memory")
+        raise ValueError("these keys and values do not fit the cache")
     kv, bias = dense(kv), None if bias is None else dense(bias)
     source = kv[..., -2 * heads * HEAD :].data_ptr(), frames, stride, address(bias)
     this_thread.team.run(_write_record, n * heads, records.data_ptr(), records.stride(0), heads, *source)

@@ -156,7 +156,18 @@ def test_a_bad_block_is_refused_and_the_stream_goes_on(tiny, block, rate, error)
     assert settled(run(live, speech("thanks"), block=9))[0].start < 0.5
 
 
-@pytest.mark.parametrize("options", [{"start": 3}, {"prefix": "So"}, {"language": "fr"}, {"beams": 2}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"start": 3},
+        {"prefix": "So"},
+        {"language": "fr"},
+        {"beams": 2},
+        {"top_logprobs": 2},
+        {"beam_size": 2, "n_best": 2},
+        {"speakers": 2},
+    ],
+)
 def test_unusable_options_are_refused_at_once(tiny_en, options):
     with pytest.raises(OptionError):
         tiny_en.live(**options)
@@ -165,6 +176,16 @@ def test_unusable_options_are_refused_at_once(tiny_en, options):
 def test_options_may_be_given_as_none(tiny):
     live = tiny.live(prefix=None, initial_prompt=None, language=None, temperature=None)
     assert wer(TEXTS["thanks"], text_of(run(live, speech("thanks"), block=9))) == 0
+
+
+def test_a_turn_can_be_settled_while_the_stream_and_its_clock_go_on(tiny):
+    live = tiny.live()
+    turns = [settled([live.feed(speech(name)), live.flush()]) for name in ("short", "thanks")]
+    assert [
+        wer(TEXTS[name], "".join(each.text for each in turn))
+        for name, turn in zip(("short", "thanks"), turns, strict=True)
+    ] == [0, 0]
+    assert turns[1][0].start >= len(speech("short")) / RATE
 
 
 def test_a_finished_stream_takes_no_more(tiny):

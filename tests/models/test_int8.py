@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import torch
@@ -18,7 +19,7 @@ from whisperapp.models.int8 import tuned_operations
 from whisperapp.models.int8.check import agrees_with_plain
 from whisperapp.models.int8.isa import usable_sets
 from whisperapp.models.operations import HEAD, Cursor, Operations
-from whisperapp.models.whisper import Whisper, from_start
+from whisperapp.models.whisper import Whisper
 
 pytestmark = pytest.mark.skipif(not usable_sets(), reason="needs an x86 processor with AVX2")
 plain = Operations(torch.device("cpu"), torch.float32)
@@ -40,6 +41,12 @@ def error(ours, exact):
     """The relative error of the worst row, so that one wrong row cannot hide among good ones."""
     assert ours.shape == exact.shape
     return float(((ours - exact).norm(dim=-1) / exact.norm(dim=-1)).max())
+
+
+def cursor_at(slots, length=1, rows=None):
+    rows = torch.tensor(rows or [[slot] for slot in slots])
+    positions = torch.arange(length).repeat(len(slots), 1)
+    return Cursor(torch.tensor(slots), rows, positions, range(min(slots), max(slots) + 1), length, 1500)
 
 
 def on_own_thread(work):
@@ -112,15 +119,14 @@ def test_a_large_result_is_not_reused_while_a_view_of_it_lives(ops):
 
 
 def test_wrong_shapes_are_refused_before_memory_is_touched(ops):
-    layer, memory = ops.linear(torch.randn(64, 128), None), ops.new_memory(1, 1500, HEAD)
-    cursor = from_start(torch.zeros(1, 5))
+    layer, memory = ops.linear(torch.randn(64, 128), None), ops.new_cross_kv(1, 1500, HEAD)
     for mistake in (
         lambda: layer(torch.zeros(1, 64)),
         lambda: layer(torch.zeros(2, 128), residual=torch.zeros(1, 64)),
-        lambda: ops.remember(memory, torch.zeros(2, 10, 2 * HEAD), None),
-        lambda: ops.attend(torch.zeros(1, 2000, 3 * HEAD), None),
-        lambda: ops.attend_memory(torch.zeros(2, 1, HEAD), memory, 10),
-        lambda: ops.attend_history(torch.zeros(1, 1, 5, 3 * HEAD), ops.zeros(1, 1, 4, 2 * HEAD), cursor),
+        lambda: ops.write_cross_kv(memory, [1], torch.zeros(1, 10, 2 * HEAD), None),
+        lambda: ops.encoder_attention(torch.zeros(1, 2000, 3 * HEAD), None),
+        lambda: ops.cross_attention(torch.zeros(1, 1, HEAD), memory, cursor_at([1])),
+        lambda: ops.causal_attention(torch.zeros(1, 1, 5, 3 * HEAD), ops.new_self_kv(1, 4, HEAD), cursor_at([0], 5)),
     ):
         with pytest.raises(ValueError, match=r"shape|fit"):
             mistake()
@@ -129,67 +135,70 @@ def test_wrong_shapes_are_refused_before_memory_is_touched(ops):
 @pytest.mark.parametrize(("frames", "biased"), [(1, False), (6, True), (128, False), (131, True), (1500, False)])
 def test_encoder_attention_matches_the_plain_one(ops, frames, biased):
     qkv, bias = torch.randn(2, frames, 6 * HEAD), torch.randn(frames) if biased else None
-    assert error(ops.attend(qkv, bias), plain.attend(qkv, bias)) < 0.08
+    assert error(ops.encoder_attention(qkv, bias), plain.encoder_attention(qkv, bias)) < 0.08
 
 
 def test_offsets_shared_by_all_keys_and_values_cost_no_precision(ops):
     qkv, offsets = torch.randn(1, 200, 3 * HEAD), torch.randn(3 * HEAD) * 100
     offsets[:HEAD] = 0
-    assert error(ops.attend(qkv + offsets, None) - offsets[-HEAD:], plain.attend(qkv, None)) < 0.08
+    assert (
+        error(ops.encoder_attention(qkv + offsets, None) - offsets[-HEAD:], plain.encoder_attention(qkv, None)) < 0.08
+    )
 
 
 def test_many_faint_frames_far_from_a_peak_still_count(ops):
     qkv, bias = torch.zeros(1, 1500, 3 * HEAD), torch.full((1500,), -7.0)
     qkv[0, 128:, -HEAD:], bias[0], bias[1:128] = 1, 0, -torch.inf
-    assert error(ops.attend(qkv, bias), plain.attend(qkv, bias)) < 0.01
+    assert error(ops.encoder_attention(qkv, bias), plain.encoder_attention(qkv, bias)) < 0.01
 
 
 @pytest.mark.parametrize("queries", [1, 5, 130])
-def test_windows_of_different_lengths_share_a_memory(ops, queries):
-    stale, q = torch.randn(3, 1500, 4 * HEAD) * 50, torch.randn(3, queries, 2 * HEAD)
+def test_windows_of_different_lengths_use_any_slots_whatever_those_held_before(ops, queries):
+    stale, q, slots = torch.full((5, 1500, 4 * HEAD), torch.nan), torch.randn(3, queries, 2 * HEAD), [4, 1, 2]
     windows = [(torch.randn(1, frames, 4 * HEAD), torch.randn(frames)) for frames in (301, 1500, 7)]
 
-    def heard(each):
-        memory = each.new_memory(3, 1500, 2 * HEAD)
-        each.remember(memory, stale, None)
-        for index, window in enumerate(windows):
-            each.remember(tuple(part[index : index + 1] for part in memory), *window)
-        return each.attend_memory(q, memory, 1500)
+    def attended(each):
+        cross_kv = each.new_cross_kv(5, 1500, 2 * HEAD)
+        each.write_cross_kv(cross_kv, range(5), stale, None)
+        for slot, window in zip(slots, windows, strict=True):
+            each.write_cross_kv(cross_kv, [slot], *window)
+        return each.cross_attention(q, cross_kv, cursor_at(slots))
 
-    assert error(heard(ops), heard(plain)) < 0.08
-
-
-def test_a_memory_that_was_never_written_is_silent(ops):
-    assert not ops.attend_memory(torch.randn(1, 2, HEAD), ops.new_memory(1, 1500, HEAD), 1500).any()
+    assert error(attended(ops), attended(plain)) < 0.08
 
 
-def test_keys_are_recalled_less_their_mean(ops):
-    kv, memory = torch.randn(2, 333, 4 * HEAD) + 3, ops.new_memory(2, 1500, 2 * HEAD)
-    ops.remember(memory, kv, None)
-    keys = kv[..., HEAD : 2 * HEAD]
-    assert error(ops.recall_keys(memory, 1, 300), (keys - keys.mean(1, keepdim=True))[:, :300]) < 0.015
+def test_a_slot_that_was_never_written_is_silent(ops):
+    assert not ops.cross_attention(torch.randn(1, 2, HEAD), ops.new_cross_kv(1, 1500, HEAD), cursor_at([0])).any()
 
 
-@pytest.mark.parametrize("rows", [1, 3])
-def test_history_follows_each_windows_position_and_each_beams_ancestry(ops, rows):
-    histories = {each: each.zeros(3, 4, 40, 4 * HEAD)[1:] for each in (ops, plain)}
-    ancestry = torch.randint(rows, (2, rows, 50))[..., :40] if rows > 1 else None
-    passes = [(torch.randn(2, rows, 33, 6 * HEAD), from_start(torch.zeros(2, 33)))]
+def test_keys_are_read_back_less_their_mean(ops):
+    kv, cross_kv = torch.randn(2, 333, 4 * HEAD) + 3, ops.new_cross_kv(3, 1500, 2 * HEAD)
+    ops.write_cross_kv(cross_kv, [2, 0], kv, None)
+    keys, read = kv[..., HEAD : 2 * HEAD], ops.read_keys(cross_kv, torch.tensor([2, 0]), 1, 300)
+    assert error(read, (keys - keys.mean(1, keepdim=True))[:, :300]) < 0.015
+
+
+@pytest.mark.parametrize("rows", [[[5], [2]], [[5, 0, 6], [2, 3, 1]]])
+def test_causal_attention_follows_each_windows_position_and_each_beams_ancestry(ops, rows):
+    caches = {each: each.new_self_kv(7, 40, 2 * HEAD).fill_(torch.nan) for each in (ops, plain)}
+    first, g = cursor_at([5, 2], 33, rows), len(rows[0])
+    passes = [(torch.randn(2, g, 33, 6 * HEAD), first)]
+    ancestry = first.rows.gather(1, torch.randint(g, (2, g * 50))).view(2, g, 50)[..., :36] if g > 1 else None
     for step in range(3):
-        cursor = Cursor(torch.tensor([[33], [14]]) + step, 36, ancestry)
-        passes.append((torch.randn(2, rows, 1, 6 * HEAD), cursor))
+        cursor = replace(first, positions=torch.tensor([[33], [14]]) + step, span=36, ancestry=ancestry)
+        passes.append((torch.randn(2, g, 1, 6 * HEAD), cursor))
     for qkv, cursor in passes:
-        assert error(*(each.attend_history(qkv, history, cursor) for each, history in histories.items())) < 0.003
+        assert error(*(each.causal_attention(qkv, cache, cursor) for each, cache in caches.items())) < 0.003
 
 
 def test_results_do_not_depend_on_the_batch_or_on_how_threads_share_cores(ops):
     layer, x = ops.linear(torch.randn(3 * HEAD, 128) / 11, None), torch.randn(2, 250, 128)
-    alone = torch.cat([ops.attend(layer(window[None]), None) for window in x])
+    alone = torch.cat([ops.encoder_attention(layer(window[None]), None) for window in x])
 
     def work(first):
         for turn in range(first, first + 30):
             ops.share_cores(1 + turn % 4)
-            assert torch.equal(ops.attend(layer(x), None), alone)
+            assert torch.equal(ops.encoder_attention(layer(x), None), alone)
 
     threads = torch.get_num_threads()
     with ThreadPoolExecutor(3) as pool:
@@ -202,7 +211,7 @@ def test_helpers_end_with_the_thread_that_they_help(ops):
 
     def work():
         ops.share_cores(3)
-        ops.attend(torch.randn(1, 300, 3 * HEAD), None)
+        ops.encoder_attention(torch.randn(1, 300, 3 * HEAD), None)
         return set(threading.enumerate()) - before - {threading.current_thread()}
 
     helpers = on_own_thread(work)
@@ -218,10 +227,10 @@ def test_the_tiny_model_predicts_what_it_does_in_float32(ops, keep):
     exact, ours = (Whisper(checkpoint.weights(), checkpoint.dimensions, each) for each in (plain, ops))
     caches = {model: model.decoder.new_cache(1) for model in (exact, ours)}
     for model, cache in caches.items():
-        model.decoder.listen(model.encoder(mel, keep), cache)
+        model.decoder.fill_cross_kv(model.encoder(mel, keep), cache, [0])
 
     def predict(model, tokens):
-        states = model.decoder(tokens[:, None], from_start(tokens), caches[model], 1500)
+        states = model.decoder(tokens[:, None], cursor_at([0], tokens.shape[1]), caches[model])
         return model.decoder.logits(states)[0, 0].log_softmax(1)
 
     tokens = torch.tensor([[checkpoint.generation["decoder_start_token_id"]]])
@@ -232,8 +241,8 @@ def test_the_tiny_model_predicts_what_it_does_in_float32(ops, keep):
 
 def test_the_self_check_notices_a_wrong_operation(ops):
     class Unbiased(type(ops)):
-        def attend(self, qkv, bias):
-            return super().attend(qkv, None)
+        def encoder_attention(self, qkv, bias):
+            return super().encoder_attention(qkv, None)
 
     assert not agrees_with_plain(Unbiased())
 

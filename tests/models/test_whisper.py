@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,8 +11,8 @@ from tests.media import TEXTS, speech, wer
 from whisperapp import ModelError, Transcriber
 from whisperapp.audio.mel import log_mel
 from whisperapp.models.checkpoint import Checkpoint
-from whisperapp.models.operations import Cursor, Operations
-from whisperapp.models.whisper import Whisper, from_start
+from whisperapp.models.operations import Operations
+from whisperapp.models.whisper import Whisper
 
 LOGIT_TOLERANCE = 1e-3
 
@@ -21,14 +22,16 @@ def load(name):
     return Whisper(checkpoint.weights(), checkpoint.dimensions, Operations(torch.device("cpu"), torch.float32))
 
 
-def listening(model, mel, keep=None):
-    audio, cache = model.encoder(mel, keep), model.decoder.new_cache(1)
-    model.decoder.listen(audio, cache)
-    return cache, audio.features.shape[1]
+def encoded(model, mel, keep=None):
+    """A cache with the audio in its second slot."""
+    cache = model.decoder.new_cache(2)
+    model.decoder.fill_cross_kv(model.encoder(mel, keep), cache, [1])
+    return cache
 
 
 def logits_of(model, mel, tokens, keep=None):
-    return model.decoder.logits(model.decoder(tokens[:, None], from_start(tokens), *listening(model, mel, keep)))[0, 0]
+    cursor = model.decoder.from_start([1], tokens.shape[1])
+    return model.decoder.logits(model.decoder(tokens[:, None], cursor, encoded(model, mel, keep)))[0, 0]
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +62,9 @@ def test_logits_match_those_of_transformers(name, mel, tokens):
 
 def test_stepping_through_the_cache_gives_the_logits_of_one_pass(mel, tokens):
     model = load("tiny")
-    cache, frames = listening(model, mel)
+    cache, cursor = encoded(model, mel), model.decoder.from_start([1], 64)
     steps = [
-        model.decoder(tokens[:, None, at : at + 1], Cursor(torch.tensor([[at]]), span=64), cache, frames)
+        model.decoder(tokens[:, None, at : at + 1], replace(cursor, positions=torch.tensor([[at]])), cache)
         for at in range(tokens.shape[1])
     ]
     stepped = model.decoder.logits(torch.cat(steps, dim=2))[0, 0]
@@ -70,7 +73,7 @@ def test_stepping_through_the_cache_gives_the_logits_of_one_pass(mel, tokens):
 
 def test_folded_padding_takes_a_third_of_the_frames_and_picks_the_same_words(mel, tokens):
     model = load("tiny")
-    assert listening(model, mel, keep=200)[1] < 1500 / 3
+    assert model.encoder(mel, keep=200).features.shape[1] < 1500 / 3
     full, folded = (logits_of(model, mel, tokens, keep)[3:].argmax(1) for keep in (None, 200))
     assert folded.tolist() == full.tolist()
 
@@ -110,9 +113,3 @@ def test_a_broken_checkpoint_is_refused_with_its_cause(folder, name, content, ca
         (folder / name).write_bytes(content)
     with pytest.raises(ModelError, match=cause):
         Transcriber(folder)
-
-
-def test_a_cached_model_loads_without_asking_the_hub(tiny, monkeypatch):
-    monkeypatch.setattr("whisperapp.models.checkpoint.hf_hub_download", lambda *_: pytest.fail("asked the hub"))
-    with Transcriber("tiny") as transcriber:
-        assert wer(TEXTS["short"], transcriber.transcribe(speech("short")).text) == 0

@@ -123,10 +123,10 @@ def test_a_word_is_not_completed_where_it_could_not_be_made_longer(tokens):
 
 
 def test_for_a_caller_that_takes_tokens_back_a_row_ends_rather_than_glue_words():
-    def choices(text, best, wary_until):
+    def choices(text, best, retracted):
         logits = torch.zeros(1, VOCABULARY.size)
         logits[0, ord(best)] = 1
-        return rule("cat")(logits, replace(history(list(text)), wary_until=torch.tensor([wary_until])))[0].isfinite()
+        return rule("cat")(logits, replace(history(list(text)), retracted=torch.tensor([retracted])))[0].isfinite()
 
     assert not choices(b" cat", " ", 0).any()
     assert choices(b" cat", "s", 0)[ord("s")]

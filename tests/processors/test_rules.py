@@ -7,7 +7,7 @@ import transformers
 from tests.processors.toy import END, SIZE, TOY, allowed, at, banned, history, open_ids, random_transcript, talkative
 from whisperapp.processors.chain import Chain
 from whisperapp.processors.hotwords import ONWARD, OPENING, Hotwords, frequency_ranks
-from whisperapp.processors.masks import ForcedTokens, Mask, MinimumLength
+from whisperapp.processors.masks import ForcedTokens, Mask, MinimumLength, OpeningMasks
 from whisperapp.processors.repetition import NoRepeatedNgrams, RepeatPenalties
 from whisperapp.processors.sequences import SuppressedSequences
 from whisperapp.processors.vocabulary import Vocabulary
@@ -26,7 +26,7 @@ def test_a_history_gives_its_last_tokens_and_its_text_newest_first():
 
 
 def test_a_fixed_mask_holds_at_every_step_and_an_opening_one_only_at_its_position():
-    mask = Mask(TOY.ban([1]), [TOY.ban([2]), TOY.ban([3])])
+    mask = Chain(TOY, [Mask(TOY.ban([1])), OpeningMasks([TOY.ban([2]), TOY.ban([3])])])
     assert [banned(mask, [0] * length) for length in range(4)] == [{1, 2}, {1, 3}, {1}, {1}]
 
 
@@ -119,26 +119,25 @@ def test_a_ban_beats_a_users_processor_and_a_forced_token_beats_a_ban():
     def insist(logits, _):
         return logits.index_fill(1, torch.tensor([1]), torch.inf)
 
-    chain = Chain(TOY, own=[insist], bans=[Mask(TOY.ban([1]))], forced=[ForcedTokens(TOY, {1: 1}, limit=9)])
+    chain = Chain(TOY, [ForcedTokens(TOY, {1: 1}, limit=9), Mask(TOY.ban([1]))], own=[insist])
     free, forced = chain(talkative(2), history([], [2]))
     assert (free[1], forced[1]) == (-torch.inf, 0)
-    assert not chain.capturable
 
 
 @pytest.mark.parametrize("value", [torch.nan, -torch.inf])
 def test_a_row_with_nothing_left_ends(value):
-    chain = Chain(TOY, own=[lambda logits, _: torch.full_like(logits, value)], bans=[MinimumLength(TOY, 5)])
+    chain = Chain(TOY, own=[lambda logits, _: torch.full_like(logits, value)], rules=[MinimumLength(TOY, 5)])
     (scores,) = chain(talkative(), history([1]))
     assert open_ids(scores) == {END}
     assert scores[END] == 0
 
 
 def test_a_banned_end_stays_banned_while_anything_else_is_possible():
-    assert banned(Chain(TOY, bans=[MinimumLength(TOY, 5)]), [1]) == {END}
+    assert banned(Chain(TOY, rules=[MinimumLength(TOY, 5)]), [1]) == {END}
 
 
 def test_a_chain_sees_a_history_that_was_refilled_in_place():
-    chain, rows = Chain(TOY, bans=[NoRepeatedNgrams(TOY, 1)]), history([1])
+    chain, rows = Chain(TOY, rules=[NoRepeatedNgrams(TOY, 1)]), history([1])
     chain(talkative(), rows)
     rows.tokens[0, 0] = 2
     assert chain(talkative(), rows)[0, :3].isfinite().tolist() == [True, True, False]
@@ -155,7 +154,7 @@ PEERS = {
     "suppressed": (Mask(TOY.ban([2, 7])), transformers.SuppressTokensLogitsProcessor([2, 7])),
     "bias": (Mask(TOY.bias({3: 2.5})), transformers.SequenceBiasLogitsProcessor({(3,): 2.5})),
     "opening": (
-        Mask(TOY.ban([]), [TOY.ban([])] * 4 + [TOY.ban([2])]),
+        OpeningMasks([TOY.ban([])] * 4 + [TOY.ban([2])]),
         transformers.SuppressTokensAtBeginLogitsProcessor([2], 4),
     ),
 }

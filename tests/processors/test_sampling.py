@@ -1,16 +1,21 @@
+from functools import partial
+
 import pytest
 import torch
 import transformers
 
-from whisperapp.processors.sampling import Sampler
+from tests.processors.toy import history
+from whisperapp.processors import sampling
+from whisperapp.processors.vocabulary import Vocabulary
 
+Sampler, START = partial(sampling.Sampler, Vocabulary(0, 0, 5000)), history([])
 CHANCES = torch.tensor([0.1, 0.0, 0.4, 0.2, 0.3, 0.0])
 
 
 def counts(sampler, temperature=1.0):
     """How often each token is drawn by 100 evenly spread numbers."""
     uniform = (torch.arange(100) + 0.5) / 100
-    tokens = sampler(CHANCES.log().expand(100, -1), torch.full((100,), temperature), uniform)
+    tokens = sampler(CHANCES.log().expand(100, -1), START, torch.full((100,), temperature), uniform)
     return tokens.bincount(minlength=len(CHANCES)).tolist()
 
 
@@ -24,7 +29,7 @@ def test_a_lower_temperature_sharpens_the_choice():
 
 
 def test_each_row_has_its_own_temperature_and_zero_takes_the_likeliest():
-    tokens = Sampler()(CHANCES.log().expand(2, -1), torch.tensor([0.0, 1.0]), torch.tensor([0.99, 0.99]))
+    tokens = Sampler()(CHANCES.log().expand(2, -1), START, torch.tensor([0.0, 1.0]), torch.tensor([0.99, 0.99]))
     assert tokens.tolist() == [2, 4]
 
 
@@ -42,7 +47,7 @@ def test_top_p_draws_from_the_fewest_tokens_that_reach_p():
 @pytest.mark.parametrize("uniform", [0.0, 1.0])
 def test_a_banned_token_is_never_drawn_even_at_the_extremes(uniform):
     logprobs = torch.tensor([[0.0, 0.5, 0.5, 0.0]]).log()
-    assert Sampler()(logprobs, torch.tensor([100.0]), torch.tensor([uniform])).item() in (1, 2)
+    assert Sampler()(logprobs, START, torch.tensor([100.0]), torch.tensor([uniform])).item() in (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -53,5 +58,7 @@ def test_the_chances_equal_those_of_transformers(temperature, top_k, top_p):
     expected = transformers.TemperatureLogitsWarper(float(temperature))(None, logprobs)
     expected = transformers.TopKLogitsWarper(top_k)(None, expected)
     expected = transformers.TopPLogitsWarper(top_p)(None, expected).softmax(1)
-    weights = Sampler(top_k, top_p).weights(logprobs - logprobs.amax(1, keepdim=True), torch.full((20,), temperature))
+    weights = Sampler(top_k, top_p).weights(
+        logprobs - logprobs.amax(1, keepdim=True), START, torch.full((20,), temperature)
+    )
     torch.testing.assert_close(weights / weights.sum(1, keepdim=True), expected)

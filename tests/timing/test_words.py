@@ -4,6 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from tests.media import RATE, TEXTS, music, noise, silence, speech
 from whisperapp import Tokenizer
@@ -11,8 +12,8 @@ from whisperapp.audio.mel import log_mel
 from whisperapp.models.checkpoint import Checkpoint
 from whisperapp.models.operations import Operations
 from whisperapp.models.whisper import Whisper
+from whisperapp.timing import words as timing
 from whisperapp.timing.heads import KNOWN, choose_heads
-from whisperapp.timing.words import GROUP, Utterance, WordTimer
 
 TRAIN = " " + TEXTS["short"]
 
@@ -31,13 +32,21 @@ def time_words(parts):
 
     def time_words(*windows, language="en"):
         cache, utterances = model.decoder.new_cache(len(windows)), []
-        for index, (samples, texts) in enumerate(windows):
+        for slot, (samples, texts) in enumerate(windows):
             mel = log_mel(torch.from_numpy(samples)[None], model.dimensions.mel_bins)
-            model.decoder.listen(model.encoder(mel, keep=len(samples) // 320 + 50), cache[index : index + 1])
+            model.decoder.fill_cross_kv(model.encoder(mel, keep=len(samples) // 320 + 50), cache, [slot])
             segments = [tokenizer.encode(text) if isinstance(text, str) else text for text in texts]
             spans, logprobs = [(0, len(samples) / RATE)] * len(texts), [[-0.1] * len(ids) for ids in segments]
-            utterances.append(Utterance(samples, None, language, "transcribe", segments, spans, logprobs))
-        return WordTimer(*parts)(cache, utterances, model.dimensions.frames)
+            utterances.append(timing.Utterance(samples, None, language, "transcribe", segments, spans, logprobs))
+        opening = tokenizer.start(language, timestamps=False)
+        rows = [torch.tensor(sum(each.segments, opening)) for each in utterances]
+        tokens, frames = pad_sequence(rows, batch_first=True), [each.frames for each in utterances]
+        cursor = model.decoder.from_start(range(len(rows)), tokens.shape[1])
+        attention = choose_heads(*parts).attention(model, cache, tokens, cursor, frames).numpy()
+        return [
+            timing.time_words(each, own[len(opening) - 1 : len(row) - 1, : each.frames], tokenizer)
+            for each, own, row in zip(utterances, attention, rows, strict=True)
+        ]
 
     return time_words
 
@@ -80,8 +89,8 @@ def test_two_models_agree_on_the_times(tiny, tiny_en):
 
 
 def test_a_window_is_timed_alike_alone_and_in_a_batch(time_words):
-    windows = [(speech("short"), [TRAIN]), (speech("thanks"), [" Thank", " you."])] * (GROUP // 2 + 1)
-    assert time_words(*windows) == [*time_words(windows[0]), *time_words(windows[1])] * (GROUP // 2 + 1)
+    windows = [(speech("short"), [TRAIN]), (speech("thanks"), [" Thank", " you."])] * 2
+    assert time_words(*windows) == [*time_words(windows[0]), *time_words(windows[1])] * 2
 
 
 def test_the_heads_of_a_checkpoint_that_names_none_are_found(parts):

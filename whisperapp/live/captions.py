@@ -5,11 +5,10 @@ settles when two passes in a row agree on it, or when it has waited long enough.
 """
 
 import time
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import groupby
 from threading import Lock
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -17,14 +16,14 @@ import torch
 from ..audio import RATE
 from ..errors import OptionError
 from ..options import Options
+from ..pipeline.language import LanguageVote
+from ..text.languages import LANGUAGES
 from ..text.sentences import opens_sentence
+from ..text.tokenizer import Tokenizer
 from ..text.words import spoken_places
 from ..timing.carry import spell
 from ..transcript import Segment, Transcript, Word
 from .intake import Intake
-
-if TYPE_CHECKING:
-    from ..transcriber import Transcriber
 
 # All in seconds of audio.
 INTERVAL, LONGEST_INTERVAL = 0.5, 10.0  # Between passes.
@@ -37,11 +36,20 @@ UNREAD = 3.0  # Of sound without words that is kept, in case some are beginning.
 LONGEST_UNSETTLED = 15.0
 LEAST_CONTEXT, MOST_CONTEXT = 5.0, 11.0  # Of settled speech that passes hear again.
 FORGET = 6.0  # Without words, before earlier text is no longer shown; it would invite the model to go on.
-SURE_LANGUAGE = 5.0  # Of speech in one language, before it is kept.
+SURE_LANGUAGE = 5.0  # Of speech, before its language can be kept.
 
 PROMPT_WORDS = 24
 MOST_CONTEXT_TOKENS = 96  # Some scripts take several to a letter, and a window has room for about 220.
-FOR_FILES = ("start", "end", "track", "split_channels", "prefix", "max_new_tokens", "min_new_tokens", "forced_tokens")
+UNUSABLE = """
+    start end track split_channels speakers speaker_names shot_changes
+    prefix max_new_tokens min_new_tokens forced_tokens n_best top_logprobs
+""".split()
+
+
+class Transcribing(Protocol):
+    tokenizer: Tokenizer
+
+    def transcribe(self, audio: np.ndarray, **options: Any) -> Transcript: ...
 
 
 @dataclass(frozen=True)
@@ -59,12 +67,14 @@ class _Heard:
 class Live:
     """One stream. `feed` does the work in the calling thread, so call it from outside an audio callback."""
 
-    def __init__(self, transcriber: "Transcriber", **options: Any) -> None:
+    def __init__(self, transcriber: Transcribing, **options: Any) -> None:
         parsed = Options.parse(**options)
-        if unusable := [name for name in FOR_FILES if name in parsed.changed()]:
+        if unusable := [name for name in UNUSABLE if name in parsed.changed()]:
             raise OptionError(f"{unusable[0]} cannot be used with live captions")
+        if options.get("word_timestamps") is False:
+            raise OptionError("word_timestamps cannot be turned off in live captions, which settle word by word")
         self._transcriber, self._rate = transcriber, parsed.sample_rate or RATE
-        self._is_translating, self._has_one_language = parsed.task == "translate", not parsed.multilingual
+        self._is_translating = parsed.task == "translate"
         self._is_language_kept = len(parsed.language) == 1
         self._options: dict[str, Any] = {"temperature": 0, **options, "word_timestamps": True, "sample_rate": None}
         transcriber.transcribe(np.zeros(RATE // 10, np.float32), **self._options)  # Does the model take the options?
@@ -73,7 +83,7 @@ class Live:
         self._context: list[Word] = []  # The settled words in the buffer.
         self._earlier: list[Word] = []  # The last few before those.
         self._pending: list[_Heard] = []
-        self._votes: defaultdict[str | None, float] = defaultdict(float)
+        self._vote = None if parsed.multilingual else LanguageVote(tuple(LANGUAGES), SURE_LANGUAGE)
         self._due, self._settled_until, self._count = INTERVAL, 0.0, 0
 
     def feed(self, samples: np.ndarray | torch.Tensor, sample_rate: int | None = None) -> Captions:
@@ -86,14 +96,22 @@ class Live:
             settled = self._pass(is_last=False) if self._now >= self._due else []
             return Captions(settled, "".join(each.word.word for each in self._pending))
 
-    def finish(self) -> Captions:
-        """Settle all that is left, and close."""
+    def flush(self) -> Captions:
+        """Settle all that has been fed, as at the end of a speaker's turn, and stay open."""
         with self._lock:
             if self._is_open:
                 self._samples = np.concatenate([self._samples, self._intake.flush()])
             settled = self._pass(is_last=True) if self._is_open and len(self._samples) else []
-        self.close()
+            self._earlier, self._context = (self._earlier + self._context)[-PROMPT_WORDS:], []
+            self._offset, self._samples = self._offset + len(self._samples), self._samples[:0]
+            self._due = self._now + INTERVAL
         return Captions(settled, "")
+
+    def finish(self) -> Captions:
+        """Settle all that is left, and close."""
+        captions = self.flush()
+        self.close()
+        return captions
 
     def close(self) -> None:
         """Drop what has not settled. The transcriber stays open."""
@@ -120,7 +138,7 @@ class Live:
         count = len(heard) if is_last else self._ready(heard)
         self._pending = heard[count:]
         settled = [self._settle(list(run)) for _, run in groupby(heard[:count], lambda each: id(each.segment))]
-        self._vote(transcript, settled)
+        self._count_vote(transcript, settled)
         self._trim()
         self._due = self._now + min(max(INTERVAL, HEADROOM * (time.perf_counter() - began)), LONGEST_INTERVAL)
         return settled
@@ -183,12 +201,16 @@ class Live:
             doubts=source.doubts,
         )
 
-    def _vote(self, transcript: Transcript, settled: list[Segment]) -> None:
-        if self._has_one_language and settled and transcript.language_probability:
+    def _count_vote(self, transcript: Transcript, settled: list[Segment]) -> None:
+        if self._vote and not self._vote.is_settled and settled and transcript.language_probability:
+            probabilities = np.array([code == transcript.language for code in LANGUAGES])
+            # What the pass gave to other languages is not known, so it is spread over all.
+            share = transcript.language_probability
             seconds = sum(segment.end - segment.start for segment in settled)
-            self._votes[transcript.language] += seconds * transcript.language_probability
-            if self._votes[transcript.language] >= max(SURE_LANGUAGE, 0.8 * sum(self._votes.values())):
-                self._options["language"], self._is_language_kept = transcript.language, True
+            self._vote.add(share * probabilities + (1 - share) / len(LANGUAGES), seconds)
+            self._vote.weigh()
+            if self._vote.is_settled:
+                self._options["language"], self._is_language_kept = self._vote.language, True
 
     def _trim(self) -> None:
         next_word = self._pending[0].word.start if self._pending else self._now

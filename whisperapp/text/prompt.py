@@ -23,7 +23,7 @@ class Prompter:
     """Hotwords, the initial prompt and earlier text share what the generated tokens leave of the context."""
 
     def __init__(self, options: Options, tokenizer: Tokenizer, dimensions: Dimensions) -> None:
-        limit = token_limit(options, dimensions)
+        self.limit = limit = token_limit(options, dimensions)
         self._tokenizer = tokenizer
         # Whisper was trained with at most half its context as a prompt. One token marks the prompt's start.
         self._room = max(min(dimensions.context // 2, dimensions.context - _CONTROL_TOKENS - limit) - 1, 0)

@@ -35,9 +35,9 @@ class Encoding:
 class Tokenizer:
     """The tokenizer of a size name, a hub id or a folder. Ids differ between models, so take them from here."""
 
-    def __init__(self, model: str | Checkpoint) -> None:
+    def __init__(self, model: str | Checkpoint, revision: str | None = None) -> None:
         try:
-            checkpoint = model if isinstance(model, Checkpoint) else Checkpoint(str(model))
+            checkpoint = model if isinstance(model, Checkpoint) else Checkpoint(str(model), revision)
             pieces, added = _read(checkpoint)
         except CheckpointError as error:
             raise ModelError(str(error)) from error

@@ -17,7 +17,8 @@ from torch import Tensor
 from ..audio import RATE
 from ..audio.mel import log_mel
 from ..audio.recording import open_audio
-from ..models.cache import Cache
+from ..models.cache import KVCache
+from ..models.operations import Cursor
 from ..models.whisper import Whisper
 from ..text.tokenizer import Tokenizer
 from .path import STEP, pause_scores, token_frames
@@ -35,10 +36,10 @@ class Heads:
     behind: Sequence[Head]  # Attend to the sound of the token just read; they sit in earlier layers, and are sharper.
     lag: float = 0.0  # Frames by which they are late, on average.
 
-    def attention(self, model: Whisper, cache: Cache, tokens: Tensor, frames: list[int]) -> Tensor:
+    def attention(self, model: Whisper, cache: KVCache, tokens: Tensor, cursor: Cursor, frames: list[int]) -> Tensor:
         """Where tokens [n, t] lie in each window's first `frames` -> [n, t - 1, frames], from the second token on."""
-        scores = model.decoder.attention_scores(tokens, cache, [*self.ahead, *self.behind], max(frames))
-        beyond = torch.arange(max(frames), device=tokens.device) >= tokens.new_tensor(frames)[:, None, None, None]
+        scores = model.decoder.attention_scores(tokens, cursor, cache, [*self.ahead, *self.behind], max(frames))
+        beyond = torch.arange(max(frames), device=tokens.device) >= model.ops.integers(frames)[:, None, None, None]
         weights = scores.masked_fill_(beyond, -torch.inf).softmax(-1)
         attention = weights[:, : len(self.ahead), :-1].mean(1)
         if self.behind:
@@ -77,23 +78,24 @@ def probe(model: Whisper, tokenizer: Tokenizer, named: Sequence[Head] = ()) -> H
     frames = len(samples) // STEP
     cache = model.decoder.new_cache(1)
     mel = log_mel(torch.from_numpy(samples)[None].to(device), size.mel_bins)
-    model.decoder.listen(model.encoder(mel, keep=frames + RATE // STEP), cache)
+    model.decoder.fill_cross_kv(model.encoder(mel, keep=frames + RATE // STEP), cache, [0])
 
     opening = tokenizer.start("en", "transcribe", timestamps=False)
     ids = [tokenizer.encode(word) for word, _, _ in words]
     tokens = torch.tensor([sum(ids, opening)], device=device)
+    cursor = model.decoder.from_start([0], tokens.shape[1])
     spans = np.repeat([times for _, *times in words], list(map(len, ids)), axis=0) * RATE / STEP
     spoken = np.flatnonzero(spans[:, 0] < spans[:, 1])  # Punctuation has no length.
     rows, spans = len(opening) - 1 + spoken, spans[spoken]
 
     candidates = list(product(range(size.decoder_layers), range(size.heads)))
-    weights = model.decoder.attention_scores(tokens, cache, candidates, frames)[0].softmax(-1).cpu().numpy()
+    weights = model.decoder.attention_scores(tokens, cursor, cache, candidates, frames)[0].softmax(-1).cpu().numpy()
     ahead, behind = (_rank(weights[:, rows + read], spans, candidates) for read in (0, 1))
     # A model that has lost its English may do badly with every head.
     heads = Heads(_useful(ahead, MOST_AHEAD) or named or list(ahead)[:MOST_AHEAD], _useful(behind, MOST_BEHIND))
 
     opens_word = np.diff(spans[:, 0], prepend=-1) > 0
-    attention = heads.attention(model, cache, tokens, [frames])[0].cpu().numpy()[rows]
+    attention = heads.attention(model, cache, tokens, cursor, [frames])[0].cpu().numpy()[rows]
     errors = token_frames(attention, pause_scores(samples, None, frames), opens_word)[:, 0] - spans[:, 0]
     return replace(heads, lag=round(float(errors[opens_word].clip(-MOST_LAG, MOST_LAG).mean()), 1))
 

@@ -99,9 +99,6 @@ def normalise_gain(samples: np.ndarray, level: np.ndarray) -> np.ndarray:
     return samples * np.float32(10 ** (gain / 20)) if gain > 0 else samples
 
 
-raised = normalise_gain
-
-
 def _may_hide_speech(window: Window) -> bool:
     """Singing and whispering escape the detector, but like any speech they rise and fall."""
     loud = np.sort(window.level)[-min(frames(0.25), len(window.level))]

@@ -1,0 +1,148 @@
+"""Faults are put into the real model's mouth by processors, and the checks must take them out again."""
+
+import numpy as np
+import pytest
+import torch
+
+from tests.media import TEXTS, silence, speech, wer
+from whisperapp.engine.runner import ModelRunner
+from whisperapp.pipeline import checks
+
+
+class Script:
+    """Dictates the tokens of each row's first attempts, at windows whose speech lasts longer than `beyond` seconds."""
+
+    def __init__(self, tokens, attempts=1000, beyond=0.0):
+        self.tokens, self.attempts, self.beyond = torch.tensor(tokens), attempts, beyond
+        self.furthest = 0
+
+    def __call__(self, logits, history):
+        self.attempts -= int((history.lengths == 0).sum())
+        rows = ((history.speech_end > self.beyond * 50) & (self.attempts >= 0)).nonzero()[:, 0].cpu()
+        lengths = history.lengths.cpu()[rows]
+        self.furthest = max([self.furthest, *lengths.tolist()])
+        logits[rows, self.tokens[lengths.clamp(max=len(self.tokens) - 1)]] += 1000
+        return logits
+
+
+def line(tokenizer, start, text, end):
+    stamps = [tokenizer.first_timestamp + round(time * 50) for time in (start, end)]
+    return [stamps[0], *tokenizer.encode(text), stamps[1]]
+
+
+@pytest.fixture
+def loop(tiny):
+    return line(tiny.tokenizer, 0, " and so on" * 80, 3)
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """For each window that is encoded, whether it was folded."""
+    folded, encode = [], ModelRunner.encode
+
+    def watched(runner, sequences):
+        folded.extend(sequence.keep is not None for sequence in sequences.values())
+        encode(runner, sequences)
+
+    monkeypatch.setattr(ModelRunner, "encode", watched)
+    return folded
+
+
+@pytest.mark.parametrize("search", [{}, {"beam_size": 2, "best_of": 3}])
+def test_a_loop_is_stopped_early_and_retried_on_the_same_encoder_output(tiny, loop, encoded, search):
+    script = Script(loop, attempts=search.get("beam_size", 1))
+    [segment] = tiny.transcribe(speech("short"), processors=script, fold_padding=False, **search).segments
+    assert wer(TEXTS["short"], segment.text) == 0
+    assert (segment.temperature, segment.doubts) == (0.2, [])
+    assert script.furthest < 70
+    assert len(encoded) == 1
+
+
+def test_a_folded_window_that_fails_is_retried_unfolded(tiny, loop, encoded):
+    [segment] = tiny.transcribe(speech("short"), processors=Script(loop, attempts=1)).segments
+    assert (wer(TEXTS["short"], segment.text), segment.temperature) == (0, 0)
+    assert encoded == [True, False]
+
+
+def test_a_loop_that_no_retry_mends_is_written_once_and_marked(tiny, loop):
+    script = Script(loop)
+    [segment] = tiny.transcribe(speech("short"), processors=script).segments
+    assert (segment.text, segment.doubts) == (" and so on", ["loop"])
+    assert 1000 - script.attempts == 7  # Folded, then the ladder's six rungs.
+
+
+def test_a_real_repetition_stays(tiny):
+    chorus = np.tile(np.concatenate([speech("short"), silence(0.4)]), 8)
+    assert wer(" ".join([TEXTS["short"]] * 8), tiny.transcribe(chorus).text) < 0.05
+
+
+def test_a_window_that_skips_speech_is_cut_elsewhere(tiny):
+    first, last = line(tiny.tokenizer, 0, " My brother keeps", 1), line(tiny.tokenizer, 10, " next door.", 11.2)
+    script = Script([*first, *last, tiny.tokenizer.end_of_text], beyond=10)
+    transcript = tiny.transcribe(speech("medium"), processors=script)
+    assert script.furthest > 0
+    assert wer(TEXTS["medium"], transcript.text) < 0.1
+
+
+@pytest.mark.parametrize("words", [2, 14])
+def test_too_few_words_stretched_over_much_speech_are_not_accepted(tiny, words):
+    text = " " + " ".join(TEXTS["medium"].split()[:words])
+    script = Script([*line(tiny.tokenizer, 0, text, 11.2), tiny.tokenizer.end_of_text], beyond=10)
+    assert wer(TEXTS["medium"], tiny.transcribe(speech("medium"), processors=script).text) < 0.1
+
+
+def test_an_echo_of_the_prompt_is_retried(tiny):
+    prompt = "Quarterly figures for Zyntrax follow."
+    script = Script([*line(tiny.tokenizer, 0, " " + prompt, 2.9), tiny.tokenizer.end_of_text], attempts=1)
+    assert wer(TEXTS["short"], tiny.transcribe(speech("short"), initial_prompt=prompt, processors=script).text) == 0
+
+
+def test_words_of_the_prompt_that_are_really_said_keep_its_spelling(tiny):
+    prompt = "THE TRAYNE LEAVES THE STATION EARLY IN THE MORNING."
+    script = Script([*line(tiny.tokenizer, 0, " " + prompt, 2.9), tiny.tokenizer.end_of_text], attempts=1)
+    assert tiny.transcribe(speech("short"), initial_prompt=prompt, processors=script).text == prompt
+
+
+def test_a_shared_name_is_no_echo():
+    assert checks.echo("We met Doctor Okonkwo at the station, and talked all night.", "Doctor Okonkwo") == ""
+
+
+def test_text_over_silence_is_dropped_and_the_rest_kept(tiny):
+    said, invented = line(tiny.tokenizer, 0, " " + TEXTS["short"], 3), line(tiny.tokenizer, 4, " Goodbye.", 5)
+    script = Script([*said, *invented, tiny.tokenizer.end_of_text])
+    assert tiny.transcribe(np.concatenate([speech("short"), silence(3)]), processors=script).text == TEXTS["short"]
+
+
+@pytest.mark.parametrize(
+    ("option", "doubt"),
+    [({"logprob_threshold": -1e-6}, "low score"), ({"compression_ratio_threshold": 0.1}, "repetitive")],
+)
+def test_a_segment_that_still_fails_a_check_says_so(tiny, option, doubt):
+    [segment] = tiny.transcribe(speech("short"), **option).segments
+    assert segment.doubts == [doubt]
+    assert wer(TEXTS["short"], segment.text) == 0
+
+
+def test_a_doubtful_window_is_not_shown_to_the_next(tiny, monkeypatch):
+    prompts, begin = [], ModelRunner.begin
+
+    def watched(runner, work, rows):
+        prompts.extend(tiny.tokenizer.decode(each.prompt) for each in work.values())
+        begin(runner, work, rows)
+
+    monkeypatch.setattr(ModelRunner, "begin", watched)
+    audio = np.concatenate([speech("short"), silence(6), speech("other")])
+    tiny.transcribe(audio, condition_on_previous_text=True, language="en")
+    assert [prompt.strip() for prompt in prompts] == ["", TEXTS["short"]]
+    prompts.clear()
+    tiny.transcribe(audio, condition_on_previous_text=True, language="en", logprob_threshold=-1e-6)
+    assert set(prompts) == {""}
+
+
+def test_a_stray_byte_reaches_neither_the_text_nor_its_words(tiny):
+    opening, *text, closing = line(tiny.tokenizer, 0, " " + TEXTS["short"], 2.9)
+    stray = tiny.tokenizer.spellings.index(b"\xe2")
+    script = Script([opening, *text[:2], stray, *text[2:], closing, tiny.tokenizer.end_of_text])
+    [segment] = tiny.transcribe(speech("short"), processors=script, suppress_tokens=[], word_timestamps=True).segments
+    assert stray in segment.tokens
+    assert [word.word.strip() for word in segment.words] == segment.text.split() == TEXTS["short"].split()

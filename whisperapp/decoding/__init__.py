@@ -1,1 +1,0 @@
-"""From a batch of windows to checked segments."""

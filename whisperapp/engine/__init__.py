@@ -1,0 +1,1 @@
+"""Runs the model on batches of windows. It knows nothing of recordings, text or checks."""

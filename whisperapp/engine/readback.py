@@ -1,0 +1,21 @@
+"""Copy results to the host without waiting for the device."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .sequence import Deferred
+
+
+def read_back(tensor: Tensor) -> Deferred[np.ndarray]:
+    """The tensor's values as they are after the work queued so far. It may be overwritten meanwhile."""
+    if not tensor.is_cuda:
+        return tensor.to("cpu", copy=True).numpy
+    host, copied = tensor.to("cpu", non_blocking=True), torch.cuda.Event()
+    copied.record()
+
+    def wait() -> np.ndarray:
+        copied.synchronize()
+        return host.numpy()
+
+    return wait

@@ -1,0 +1,207 @@
+"""Runs the model on the windows in fixed slots. One thread drives it, and it never waits for a result."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..audio.mel import log_mel
+from ..models.cache import KVCache
+from ..models.operations import Cursor
+from ..models.whisper import Whisper
+from ..processors.chain import Chain
+from ..processors.tables import SlotTables
+from ..text.tokenizer import Tokenizer
+from ..timing.heads import Heads
+from .graphs import Graphs, padded_bound
+from .plan import Plan
+from .readback import read_back
+from .search import Search, Shape
+from .sequence import Attend, BatchKey, Candidate, Deferred, FirstTokenProbs, Generate, Sequence
+
+ATTENTION_GROUP = 8  # Windows to a pass; each needs up to 25 MB for its attention.
+
+
+class Abandoned(Exception):
+    """Nobody waits any more for the windows that are being encoded."""
+
+
+@dataclass(eq=False)
+class ActiveSearch:
+    work: Generate
+    length: int  # Tokens generated, at most: the host counts steps instead of asking the device.
+
+
+@dataclass(eq=False)
+class Batch:
+    """What a step needs that changes only when a search joins or leaves."""
+
+    searches: dict[int, ActiveSearch]  # By slot.
+    slots: Tensor
+    chain: Chain
+    chain_key: Hashable
+    shape: Shape
+
+
+class ModelRunner:
+    def __init__(
+        self, model: Whisper, tokenizer: Tokenizer, heads: Callable[[], Heads], plan: Plan, pause: Callable[[], None]
+    ) -> None:
+        """`pause` is called between the encoder's layers."""
+        self._model, self._tokenizer, self._heads, self._plan, self._pause = model, tokenizer, heads, plan, pause
+
+    def resize(self, slots: int) -> range:
+        vars(self).pop("_cache", None)
+        self._frames = [0] * slots
+        self._active: dict[int, ActiveSearch] = {}
+        self._searches: dict[BatchKey, Search] = {}
+        self._batches: dict[BatchKey, Batch] = {}
+        self._unread: dict[BatchKey, tuple[Batch, Deferred[np.ndarray]]] = {}
+        self._tables = SlotTables(slots)
+        self._graphs = None
+        if self._plan.recorder:
+            self._graphs = Graphs(slots, self._model.dimensions, self._plan.recorder())
+        return range(slots, self._plan.rows(slots))
+
+    @cached_property
+    def _cache(self) -> KVCache:
+        """Made when first needed, so that a shortage of memory meets the scheduler's recovery."""
+        return self._model.decoder.new_cache(len(self._frames), self._plan.rows(len(self._frames)) + 1)
+
+    @cached_property
+    def _all_slots(self) -> Tensor:
+        return self._model.ops.integers(range(max(self._plan.slots)))
+
+    @cached_property
+    def _classes(self) -> Tensor:
+        return self._model.ops.integers([self._tokenizer.no_speech, *self._tokenizer.languages.values()])
+
+    def encode(self, sequences: dict[int, Sequence]) -> None:
+        """The sequences must be folded alike."""
+        model, cache, windows = self._model, self._cache, list(sequences.values())
+        on_cuda = model.ops.device.type == "cuda"
+
+        def between_layers() -> None:
+            if all(window.is_released for window in windows):
+                raise Abandoned
+            self._pause()
+
+        longest = max(len(window.samples) for window in windows)
+        samples = torch.zeros(len(windows), longest, dtype=torch.float32, pin_memory=on_cuda)
+        for row, window in zip(samples.numpy(), windows, strict=True):
+            row[: len(window.samples)] = window.samples
+        mel = log_mel(samples.to(model.ops.device, non_blocking=on_cuda), model.dimensions.mel_bins)
+        try:
+            audio = model.encoder(mel, windows[0].keep, between_layers)
+        except Abandoned:
+            return
+        model.decoder.fill_cross_kv(audio, cache, list(sequences))
+        for slot in sequences:
+            self._frames[slot] = audio.features.shape[1]
+
+    def classify(self, slots: list[int]) -> dict[int, Deferred[FirstTokenProbs]]:
+        decoder = self._model.decoder
+        tokens, cursor = self._from_start({slot: [self._tokenizer.start_of_transcript] for slot in slots})
+        logits = decoder.logits(decoder(tokens[:, None], cursor, self._cache)).flatten(0, 2)
+        logprobs = read_back(logits.log_softmax(1)[:, self._classes])
+
+        def probabilities(row: int) -> FirstTokenProbs:
+            no_speech, languages = logprobs()[row, 0], logprobs()[row, 1:]
+            return FirstTokenProbs(float(np.exp(no_speech)), torch.from_numpy(languages).softmax(0).numpy())
+
+        return {slot: partial(probabilities, row) for row, slot in enumerate(slots)}
+
+    def attend(self, work: dict[int, Attend]) -> dict[int, Deferred[np.ndarray]]:
+        """The scheduler asks again for the slots that do not fit in one pass."""
+        work = dict(list(work.items())[:ATTENTION_GROUP])
+        tokens, cursor = self._from_start({slot: each.tokens for slot, each in work.items()})
+        frames = [each.frames for each in work.values()]
+        attention = read_back(self._heads().attention(self._model, self._cache, tokens, cursor, frames))
+
+        def own_part(row: int, asked: Attend) -> np.ndarray:
+            return attention()[row, : len(asked.tokens) - 1, : asked.frames]
+
+        return {slot: partial(own_part, row, each) for row, (slot, each) in enumerate(work.items())}
+
+    def begin(self, work: dict[int, Generate], rows: dict[int, list[int]]) -> None:
+        """Read each prompt and prefix up to its last token, which the first step takes."""
+        if known := {slot: tokens for slot, each in work.items() if (tokens := (each.prompt + each.prefix)[:-1])}:
+            tokens, cursor = self._from_start(known)
+            self._model.decoder(tokens[:, None], cursor, self._cache)
+        for slot, each in work.items():
+            if each.key not in self._searches:
+                self._searches[each.key] = Search(each.key, self._model.decoder, self._cache, len(self._frames))
+            self._searches[each.key].begin(slot, each, rows[slot])
+            self._active[slot] = ActiveSearch(each, len(each.prefix))
+
+    def step(self, slots: list[int]) -> dict[int, Deferred[list[Candidate]]]:
+        key = self._active[slots[0]].work.key
+        search, batch, context = self._searches[key], self._batch(key, slots), self._model.dimensions.context
+        for _ in range(self._plan.steps):
+            length = span = 0
+            for active in batch.searches.values():
+                active.length += 1
+                length, span = max(length, active.length), max(span, active.length + len(active.work.prompt) - 1)
+            shape = replace(batch.shape, span=min(span, context), length=min(length, context))
+            # A graph steps idle slots too, so it cannot leave out a search that must run apart.
+            if self._graphs and not batch.chain.own and len(slots) == self._count(key):
+                shape = self._graphs.padded(shape)
+                step = partial(search.step, self._all_slots[: shape.slot_range.stop], batch.chain, shape)
+                self._graphs.run((key, shape, batch.chain_key), step)
+            else:
+                search.step(batch.slots, batch.chain, shape)
+        return self._ended(key, batch)
+
+    def stop(self, slot: int) -> None:
+        if active := self._active.pop(slot, None):
+            self._searches[active.work.key].stop(slot)
+            self._batches.pop(active.work.key, None)
+
+    def _count(self, key: BatchKey) -> int:
+        return sum(active.work.key == key for active in self._active.values())
+
+    def _batch(self, key: BatchKey, slots: list[int]) -> Batch:
+        if (batch := self._batches.get(key)) and list(batch.searches) == slots:
+            return batch
+        searches = {slot: self._active[slot] for slot in slots}
+        work = [active.work for active in searches.values()]
+        chain, chain_key, chains = work[0].chain, None, [each.chain for each in work]
+        has_slot_tables = bool(self._graphs) or len(set(chains)) > 1
+        if has_slot_tables:
+            moves = self._tables.moves
+            chain, chain_key = self._tables.combine(slots, chains, padded_bound if self._graphs else int)
+            if self._graphs and self._tables.moves != moves:
+                self._graphs.clear()
+                self._batches.clear()
+        shape = Shape(
+            slot_range=range(min(slots), max(slots) + 1),
+            span=0,
+            length=0,
+            frames=max(self._frames[slot] for slot in slots),
+            is_sampling=any(each.temperature for each in work),
+            top_logprobs=max(each.top_logprobs for each in work),
+            has_slot_tables=has_slot_tables,
+        )
+        self._batches[key] = Batch(searches, self._model.ops.integers(slots), chain, chain_key, shape)
+        return self._batches[key]
+
+    def _ended(self, key: BatchKey, batch: Batch) -> dict[int, Deferred[list[Candidate]]]:
+        search = self._searches[key]
+        look = batch, read_back(search.ended)
+        if self._plan.looks_late:
+            look, self._unread[key] = self._unread.get(key, look), look
+        batch, steps = look[0], look[1]().tolist()
+        return {
+            slot: search.candidates(slot, active.work, steps[slot])
+            for slot, active in batch.searches.items()
+            if steps[slot] and self._active.get(slot) is active
+        }
+
+    def _from_start(self, rows: dict[int, list[int]]) -> tuple[Tensor, Cursor]:
+        """Each slot's tokens [n, t]. What is written past a shorter row's end is overwritten before it is read."""
+        longest, frames = max(map(len, rows.values())), max(self._frames[slot] for slot in rows)
+        padded = [row + [self._tokenizer.end_of_text] * (longest - len(row)) for row in rows.values()]
+        return self._model.ops.integers(padded), self._model.decoder.from_start(list(rows), longest, frames)

@@ -1,0 +1,65 @@
+"""The checks that send a window back for another attempt."""
+
+import re
+from difflib import SequenceMatcher
+from statistics import fmean
+
+from ..windows.window import Window
+from .draft import Draft
+from .request import Request
+
+LOOP, REPETITIVE, LOW_SCORE, CUT_SHORT, SKIPPED = "loop", "repetitive", "low score", "cut short", "speech left out"
+
+SKIP = 1.5  # Seconds of detected speech without text that count as left out; timestamps stray by less.
+SLOW, TOO_SLOW = 2.5, 1.5  # Tokens to a second of detected speech; four to six is usual.
+
+
+def doubts(draft: Draft, window: Window, request: Request) -> list[str]:
+    options, best = request.options, draft.best
+    ratio, logprob = options.compression_ratio_threshold, options.logprob_threshold
+    cut_short = len(draft.attempt.prefix) + len(best.tokens) >= request.prompter.limit
+    failed = {
+        LOOP: not best.ended,
+        CUT_SHORT: cut_short,
+        REPETITIVE: best.ended and ratio is not None and draft.compression_ratio > ratio,
+        LOW_SCORE: logprob is not None and best.mean_logprob < logprob,
+        SKIPPED: best.ended and not cut_short and skipped_at(draft, window) is not None,
+    }
+    return [doubt for doubt, fails in failed.items() if fails]
+
+
+def skipped_at(draft: Draft, window: Window) -> float | None:
+    """Where detected speech first has no text, or far too little."""
+    if window.voice is None:
+        return None
+    # Few people are this slow, so it is worth one more look. They are, though, if the parts are as slow as the whole.
+    tokens = sum(len(line.text_tokens) for line in draft.lines)
+    is_thin = not window.splits and window.speech_seconds() > max(4.5, 1 + tokens / SLOW)
+    covered = 0.0
+    for line in draft.lines:
+        if window.speech_seconds(covered, line.start) > SKIP:
+            return covered
+        if window.speech_seconds(line.start, line.end) > SKIP + len(line.text_tokens) / TOO_SLOW:
+            return (line.start + line.end) / 2
+        covered = line.end
+    if window.speech_seconds(covered) > SKIP:
+        return covered
+    return window.duration / 2 if is_thin else None
+
+
+def echo(text: str, prompt: str) -> str:
+    """The part of a text that repeats its prompt, if that is long or most of the text."""
+    text, prompt = _letters(text), _letters(prompt)
+    match = SequenceMatcher(None, text, prompt, autojunk=False).find_longest_match()
+    return text[match.a : match.a + match.size] if match.size >= min(40, 0.7 * len(text)) else ""
+
+
+def confirms(text: str, echoed: str) -> bool:
+    """Whether a text that was written without the prompt says much the same, however it spells it."""
+    text = _letters(text)
+    pieces = [echoed[at : at + 3] for at in range(max(len(echoed) - 2, 1))]
+    return fmean(piece in text for piece in pieces) >= 0.4
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())

@@ -1,0 +1,251 @@
+"""One window's way from its first token to its segments: attempts, checks, retries and word times."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..engine.sequence import Attend, Classify, FirstTokenProbs, Generate, Sequence
+from ..errors import ModelError
+from ..timing.words import Utterance, time_words
+from ..transcript import Hypothesis, Segment, Word
+from ..windows.window import Window, frames
+from . import checks, evidence, retraction
+from .call import Call
+from .draft import TIMESTAMP_STEP, Draft, Line, fit
+from .language import LanguageVote
+from .stages import audio_stages
+
+LONGEST_FOLDED = 24.0  # Seconds. Longer windows have little padding to save.
+UNFOLDED_MARGIN = 1.0
+MOST_SPLITS = 3
+SHORTEST_PART = frames(2.0)
+ONE_LANGUAGE = 0.93
+
+
+@dataclass(frozen=True)
+class Decoded:
+    window: Window
+    segments: list[Segment]
+    language: str  # The one that it was decoded in.
+    languages: np.ndarray  # How likely each of the request's sounded.
+
+    @property
+    def seconds(self) -> float:
+        return sum(segment.end - segment.start for segment in self.segments)
+
+
+class WindowDecoder:
+    first: FirstTokenProbs
+    language: str
+
+    def __init__(
+        self,
+        call: Call,
+        window: Window,
+        recording: int,
+        vote: LanguageVote,
+        language: str | None = None,
+        previous: list[int] | None = None,
+    ) -> None:
+        """`recording` counts the call's. `previous` is the text before the window, if the request conditions on it."""
+        self.request, self.window, self._engine = call.request, window, call.engine
+        self._vote, self._given_language, self._previous = vote, language, previous or []
+        samples = window.samples
+        for stage in audio_stages(call.request):
+            samples = stage(samples, window)
+        is_clip = window.opening and window.closing and not recording
+        self._sequence = Sequence(samples, self._fold_at(), call, (recording, window.start), is_urgent=is_clip)
+
+    async def run(self) -> Decoded | tuple[Window, ...]:
+        """The window's segments, or the windows to decode in its place."""
+        with self._holding_slot():
+            languages, vote = await self._classify(), self._vote
+            settled = vote.language if vote.is_settled else None
+            self.language = self._given_language or settled or vote.likeliest(languages)
+            outcome = await self._decode()
+        return outcome if isinstance(outcome, tuple) else Decoded(self.window, outcome, self.language, languages)
+
+    async def languages(self) -> np.ndarray | None:
+        """How likely each of the request's languages sounds, or None if this does not sound like speech."""
+        with self._holding_slot():
+            languages = await self._classify()
+        return languages if evidence.is_worth_decoding(self.window, self.first, self.request) else None
+
+    @contextmanager
+    def _holding_slot(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._engine.release(self._sequence)
+
+    def _fold_at(self) -> int | None:
+        window, step = self.window, self._engine.plan.fold_step
+        if not (self.request.options.fold_padding and window.foldable and window.duration <= LONGEST_FOLDED):
+            return None
+        return math.ceil((window.duration + UNFOLDED_MARGIN) / TIMESTAMP_STEP / step) * step
+
+    async def _classify(self) -> np.ndarray:
+        self.first = await self._engine.run(self._sequence, Classify())
+        if not math.isfinite(self.first.no_speech):
+            raise self._not_finite()
+        return self.request.shortlisted(self.first.languages)
+
+    def _not_finite(self) -> ModelError:
+        return ModelError(f"the model's output is not finite at {self.window.start:.0f} s: try precision 'float32'")
+
+    async def _decode(self) -> list[Segment] | tuple[Window, ...]:
+        window, request = self.window, self.request
+        if not evidence.is_worth_decoding(window, self.first, request):
+            return []
+        if self._may_switch_language and (parts := self._parts(near=window.duration / 2)):
+            return parts
+        draft = await self._first_draft()
+        if evidence.is_invented(draft, window, self.first, request):
+            return []
+        if draft.doubts and request.is_guarded:
+            if instead := self._other_windows(draft):
+                return instead
+            draft = await self._climb_ladder(draft)
+        return await self._segments(draft)
+
+    async def _first_draft(self) -> Draft:
+        prompt = self.request.prompter.before(self._previous)
+        draft = await self._draft(0, prompt)
+        if self.request.is_guarded and (echoed := checks.echo(draft.text, self.request.tokenizer.decode(prompt))):
+            # People do say the words of their prompt. It is an echo only if they vanish with the prompt.
+            unprompted = await self._draft(0, [])
+            return draft if checks.confirms(unprompted.text, echoed) else unprompted
+        return draft
+
+    def _other_windows(self, draft: Draft) -> tuple[Window, ...]:
+        """Another view of the audio mends more than a higher temperature does, and keeps a real repetition whole."""
+        window, doubts = self.window, set(draft.doubts)
+        if self.request.options.max_new_tokens:
+            doubts.discard(checks.CUT_SHORT)
+        if doubts - {checks.LOW_SCORE}:
+            skipped_at = checks.skipped_at(draft, window) if checks.SKIPPED in doubts else None
+            if parts := self._parts(near=skipped_at or window.duration / 2):
+                return tuple(replace(part, foldable=False) for part in parts)
+        return (replace(window, foldable=False),) if doubts and self._sequence.keep is not None else ()
+
+    def _parts(self, near: float) -> tuple[Window, ...]:
+        """The window cut in two at a pause, unless it is too short, has been cut enough, or has a prefix to fit."""
+        window, latest = self.window, len(self.window.level) - SHORTEST_PART
+        if window.splits >= MOST_SPLITS or latest <= SHORTEST_PART or self._prefix:
+            return ()
+        parts = window.split(window.best_pause(SHORTEST_PART, latest, frames(near)))
+        return tuple(replace(part, splits=window.splits + 1) for part in parts)
+
+    @property
+    def _prefix(self) -> list[int]:
+        return self.request.prompter.prefix if self.window.opening else []
+
+    @property
+    def _may_switch_language(self) -> bool:
+        """A window with two languages would come out in one of them."""
+        is_mixed = self.request.shortlisted(self.first.languages).max() < ONE_LANGUAGE
+        return self.request.options.multilingual and is_mixed and self.window.speech_seconds() > 4
+
+    async def _climb_ladder(self, best: Draft) -> Draft:
+        for rung, temperature in enumerate(self.request.options.temperature[1:], start=1):
+            if not set(best.doubts) - {checks.CUT_SHORT}:
+                break
+            # A prompt is a common cause of failure, so the last resorts go without.
+            draft = await self._draft(rung, self.request.prompter.before() if temperature < 0.5 else [])
+            if _merit(draft) > _merit(best):
+                best = draft
+            elif best.doubts == [checks.LOW_SCORE]:  # Hard audio, not bad luck: more heat only scores worse.
+                break
+        return best
+
+    async def _draft(self, rung: int, prompt: list[int]) -> Draft:
+        attempt = self._attempt(rung, prompt)
+        ranked = await retraction.search(partial(self._engine.run, self._sequence), attempt, self.request)
+        if not ranked:
+            raise self._not_finite()
+        draft = Draft.read(attempt, ranked, self.window, self.request.tokenizer)
+        draft.doubts = checks.doubts(draft, self.window, self.request)
+        return draft
+
+    def _attempt(self, rung: int, prompt: list[int]) -> Generate:
+        options, tokenizer = self.request.options, self.request.tokenizer
+        temperature, timestamps = options.temperature[rung], not options.without_timestamps
+        prefix = self._prefix
+        beams = max(round(options.beam_size * options.patience), 1)
+        return Generate(
+            chain=self.request.chain,
+            prompt=prompt + tokenizer.start(self.language, options.task, timestamps),
+            prefix=[tokenizer.first_timestamp, *prefix] if prefix and timestamps else prefix,
+            temperature=temperature,
+            width=options.best_of if temperature else options.beam_size,
+            wanted=options.best_of if temperature else beams,
+            speech_end=round(self._speech_end() / TIMESTAMP_STEP),
+            seed=(options.seed, rung, round(self.window.start * 1000)),
+            stops_loops=self.request.is_guarded,
+            top_logprobs=options.top_logprobs,
+        )
+
+    def _speech_end(self) -> float:
+        """Up to when the model must go on writing. Without the detector, only a cut that we made proves more speech."""
+        heard = self.window.speech_span()
+        return heard[1] if heard and (self.window.voice is not None or not self.window.closing) else 0.0
+
+    async def _segments(self, draft: Draft) -> list[Segment]:
+        window = self.window
+        lines, forced = draft.lines, bool(draft.attempt.prefix)
+        if self.request.is_guarded:
+            lines = [line for line in lines if (forced and line is lines[0]) or evidence.is_heard(line, window)]
+        fit(lines, window)
+        words = await self._words(lines) if self.request.needs_words and lines else [[] for _ in lines]
+        segments = [self._segment(draft, line, timed) for line, timed in zip(lines, words, strict=True)]
+        if segments:
+            segments[0].alternatives = self._alternatives(draft)
+        _put_on_clock([*segments, *(word for timed in words for word in timed)], window.start)
+        return segments
+
+    async def _words(self, lines: list[Line]) -> list[list[Word]]:
+        window, tokenizer, task = self.window, self.request.tokenizer, self.request.options.task
+        texts, logprobs = [line.text_tokens for line in lines], [line.text_logprobs for line in lines]
+        spans = [(line.start, line.end) for line in lines]
+        utterance = Utterance(window.samples, window.voice, self.language, task, texts, spans, logprobs)
+        opening = tokenizer.start(self.language, task, timestamps=False)
+        attention = await self._engine.run(self._sequence, Attend(sum(texts, opening), utterance.frames))
+        return time_words(utterance, attention[len(opening) - 1 :], tokenizer)
+
+    def _segment(self, draft: Draft, line: Line, words: list[Word]) -> Segment:
+        return Segment(
+            start=words[0].start if words else line.start,
+            end=words[-1].end if words else line.end,
+            text=self.request.tokenizer.decode(line.text_tokens),
+            language=self.language,
+            speaker=self.window.speaker,
+            words=words,
+            tokens=line.tokens,
+            logprobs=line.logprobs,
+            temperature=draft.attempt.temperature,
+            avg_logprob=draft.best.mean_logprob,
+            compression_ratio=draft.compression_ratio,
+            no_speech_prob=self.first.no_speech,
+            doubts=list(draft.doubts),
+            top_logprobs=line.top_logprobs if self.request.options.top_logprobs else [],
+        )
+
+    def _alternatives(self, draft: Draft) -> list[Hypothesis]:
+        options, prefix = self.request.options, draft.attempt.prefix
+        scored = [(prefix + each.tokens, each.rank(options.length_penalty)) for each in draft.ranked[: options.n_best]]
+        return [Hypothesis(self.request.tokenizer.decode(tokens), tokens, score) for tokens, score in scored]
+
+
+def _put_on_clock(timed: list[Segment | Word], offset: float) -> None:
+    """Whole milliseconds, unless that would leave something no length; rounded down, so as never to pass the end."""
+    ticks = 1000 if all(each.end - each.start > 0.0011 for each in timed) else 1_000_000
+    for each in timed:
+        each.start, each.end = (math.floor((offset + time) * ticks + 1e-3) / ticks for time in (each.start, each.end))
+
+
+def _merit(draft: Draft) -> tuple[bool, int, float]:
+    return draft.best.ended, -len(draft.doubts), draft.best.mean_logprob

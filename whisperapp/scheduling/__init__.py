@@ -1,1 +1,0 @@
-"""Which window runs when, on which thread. Nothing here computes with tensors."""

@@ -1,0 +1,95 @@
+"""Our own threads. torch never works on the caller's, whose settings and thread pool are not ours to touch.
+
+That also lets a forked child load a model: only the thread that forked has a pool there, and that pool is broken.
+"""
+
+import asyncio
+import atexit
+import os
+import threading
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
+
+from .models.threads import set_torch_threads
+
+T = TypeVar("T")
+
+EXIT_SECONDS = 1.0  # How long an exit waits for a thread that cannot be told to stop, such as one that reads a pipe.
+_END: Any = object()
+_running: dict[Thread, Callable[[], None] | None] = {}
+
+
+def start_thread(name: str, run: Callable[[], object], stop: Callable[[], None] | None = None) -> Thread:
+    """`stop` asks it to end, which happens at exit: a thread that the interpreter kills inside torch aborts it."""
+
+    def main() -> None:
+        try:
+            set_torch_threads(1)
+            run()
+        finally:
+            del _running[threading.current_thread()]
+
+    thread = Thread(target=main, name=f"whisperapp-{name}", daemon=True)
+    _running[thread] = stop
+    thread.start()
+    return thread
+
+
+def join(threads: Iterable[Thread]) -> None:
+    for thread in threads:
+        if thread is not threading.current_thread():
+            thread.join()
+
+
+def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+    start_thread("task", lambda: _resolve(future, function, *arguments))
+    return future
+
+
+async def iterate_in_thread(items: Generator[T, None, None], name: str) -> AsyncGenerator[T, None]:
+    """Take items as they are asked for, on one thread, which may block on them without holding up the loop."""
+    asked: SimpleQueue[Future[T] | None] = SimpleQueue()
+
+    def serve() -> None:
+        with closing(items):
+            while future := asked.get():
+                _resolve(future, next, items, _END)
+
+    start_thread(name, serve)
+    try:
+        while True:
+            future: Future[T] = Future()
+            future.set_running_or_notify_cancel()
+            asked.put(future)
+            if (item := await asyncio.wrap_future(future)) is _END:
+                return
+            yield item
+    finally:
+        asked.put(None)
+
+
+def _resolve(future: Future[T], function: Callable[..., T], *arguments: Any) -> None:
+    try:
+        future.set_result(function(*arguments))
+    except BaseException as error:
+        future.set_exception(error)
+
+
+@atexit.register
+def _stop_all() -> None:
+    running = dict(_running)
+    for stop in filter(None, running.values()):
+        stop()
+    for thread, stop in running.items():
+        with suppress(RuntimeError):  # It has not started yet.
+            thread.join(None if stop else EXIT_SECONDS)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_running.clear)
