@@ -62,8 +62,7 @@ class BannedWords(Rule):
         self._begun = SuffixTable(vocabulary, begun)
         self._unfinished = SuffixTable(vocabulary, {suffix: {} for suffix in unfinished})
         # Tokens that hold a whole phrase are banned whatever the text ends with, so they go by the context alone.
-        in_one_token = {((0,), context): dict.fromkeys(whole[context], BANNED) for context in _CONTEXTS}
-        self._whole = SuffixTable(vocabulary, in_one_token)
+        self._whole = SuffixTable(vocabulary, {((0,), each): dict.fromkeys(whole[each], BANNED) for each in _CONTEXTS})
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         index, depth, retracted = self._index, self._begun.depth, history.retracted

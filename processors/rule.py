@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
 from torch import Tensor
 
@@ -31,7 +31,7 @@ class Rule:
         """Copy a rule's one row into a slot, or clear the slot. True if a table had to move in order to grow."""
         moved = False
         for name, part in vars(self).items():
-            new = source and getattr(source, name)
+            new: Any = source and getattr(source, name)
             if isinstance(part, Rule):
                 moved |= part.write(slot, new)
             elif isinstance(part, Tensor):

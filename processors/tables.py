@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -32,7 +33,7 @@ class SlotTables:
         distinct = list(dict.fromkeys(chains))
         sources = {kind: [chain.rules[kind] for chain in distinct if kind in chain.rules] for kind in self._rules}
         rules = [self._rules[kind].bounded(sources[kind], rounded) for kind in sources if sources[kind]]
-        key = tuple((type(rule), rule.bounds) for rule in rules)
+        key: Any = tuple((type(rule), rule.bounds) for rule in rules)
         own = [
             partial(_on_slots, processor, [slot for slot, each in zip(slots, chains, strict=True) if each is chain])
             for chain in distinct

@@ -84,8 +84,9 @@ def _resolve(future: Future[T], function: Callable[..., T], *arguments: Any) -> 
 @atexit.register
 def _stop_all() -> None:
     running = dict(_running)
-    for stop in filter(None, running.values()):
-        stop()
+    for stop in running.values():
+        if stop:
+            stop()
     for thread, stop in running.items():
         with suppress(RuntimeError):  # It has not started yet.
             thread.join(None if stop else EXIT_SECONDS)

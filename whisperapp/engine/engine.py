@@ -114,7 +114,7 @@ class Engine:
 
 def _deliver(loop: asyncio.AbstractEventLoop, answer: asyncio.Future[Any], result: Deferred[Any]) -> None:
     with suppress(RuntimeError):  # The call has ended, and its loop is closed.
-        loop.call_soon_threadsafe(lambda: answer.done() or answer.set_result(result))
+        loop.call_soon_threadsafe(lambda: None if answer.done() else answer.set_result(result))
 
 
 def _closed() -> ModelError:

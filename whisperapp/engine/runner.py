@@ -128,7 +128,7 @@ class ModelRunner:
 
     def begin(self, work: dict[int, Generate], rows: dict[int, list[int]]) -> None:
         """Read each prompt and prefix up to its last token, which the first step takes."""
-        if known := {slot: tokens for slot, each in work.items() if (tokens := (each.prompt + each.prefix)[:-1])}:
+        if known := {slot: row for slot, each in work.items() if (row := (each.prompt + each.prefix)[:-1])}:
             tokens, cursor = self._from_start(known)
             self._model.decoder(tokens[:, None], cursor, self._cache)
         for slot, each in work.items():

@@ -48,6 +48,7 @@ class Scheduler:
         self._runner, self._waiting = runner, waiting
         self._planned, self._group, self._reserved = slots, group, reserved
         self._slots: dict[int, Slot] = {}  # Those in use, oldest first.
+        self._free_rows: list[int] = []
         self._turn = 0
         self._recovery, self._until_regrowth = RECOVERY, 0
         self._resize(slots)

@@ -92,8 +92,8 @@ class Search:
 
         cursor = self._cursor(slots, rows.where(is_live, self._spare_row), origin + length, shape)
         logits = self._decoder.logits(self._decoder(last[..., None], cursor, self._cache)).flatten(0, 2)
-        per_row = torch.cat([length, speech_end, retracted, slots[:, None]], 1).T[..., None].expand(-1, n, g).flatten(1)
-        history = History(tokens.flatten(0, 1), *per_row[:3], per_row[3] if shape.has_slot_tables else None)
+        per_row = torch.stack([length, speech_end, retracted, slots[:, None]]).expand(4, n, g).flatten(1).unbind()
+        history = History(tokens.flatten(0, 1), *per_row[: 3 + shape.has_slot_tables])
         logprobs = chain(logits, history)
 
         ending = scores + logprobs[:, end_of_text].view(n, g)

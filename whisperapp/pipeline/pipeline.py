@@ -50,7 +50,8 @@ class Pipeline:
             self._results.fail(error.exceptions[0] if isinstance(error, ExceptionGroup) else error)
 
     async def _start_windows(self, source: Callable[[], Recording], tasks: asyncio.TaskGroup) -> None:
-        first = last = None
+        first: asyncio.Task[list[Decoded]] | None = None
+        last = first
         async with aclosing(read(self._call, source, self._find_shot_changes)) as windows:
             async for window, position in windows:
                 task = None
