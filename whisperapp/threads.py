@@ -7,6 +7,7 @@ import asyncio
 import atexit
 import os
 import threading
+import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import closing, suppress
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 EXIT_SECONDS = 1.0  # How long an exit waits for a thread that cannot be told to stop, such as one that reads a pipe.
 _END: Any = object()
-_running: dict[Thread, Callable[[], None] | None] = {}
+_stops: dict[Thread, Callable[[], None]] = {}
 
 
 def start_thread(name: str, run: Callable[[], object], stop: Callable[[], None] | None = None) -> Thread:
@@ -31,10 +32,11 @@ def start_thread(name: str, run: Callable[[], object], stop: Callable[[], None] 
             set_torch_threads(1)
             run()
         finally:
-            del _running[threading.current_thread()]
+            _stops.pop(threading.current_thread(), None)
 
     thread = Thread(target=main, name=f"whisperapp-{name}", daemon=True)
-    _running[thread] = stop
+    if stop:
+        _stops[thread] = stop
     thread.start()
     return thread
 
@@ -83,14 +85,16 @@ def _resolve(future: Future[T], function: Callable[..., T], *arguments: Any) -> 
 
 @atexit.register
 def _stop_all() -> None:
-    running = dict(_running)
-    for stop in running.values():
-        if stop:
-            stop()
-    for thread, stop in running.items():
+    """Threads that are already ending are waited for too, since freeing a tensor is also work inside torch."""
+    for thread, stop in dict(_stops).items():
+        stop()
         with suppress(RuntimeError):  # It has not started yet.
-            thread.join(None if stop else EXIT_SECONDS)
+            thread.join()
+    deadline = time.monotonic() + EXIT_SECONDS
+    for thread in threading.enumerate():
+        if thread.name.startswith("whisperapp-") and thread.is_alive():
+            thread.join(max(deadline - time.monotonic(), 0))
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_running.clear)
+    os.register_at_fork(after_in_child=_stops.clear)

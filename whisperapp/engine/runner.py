@@ -82,18 +82,13 @@ class ModelRunner:
     def encode(self, sequences: dict[int, Sequence]) -> None:
         """The sequences must be folded alike."""
         model, cache, windows = self._model, self._cache, list(sequences.values())
-        on_cuda = model.ops.device.type == "cuda"
 
         def between_layers() -> None:
             if all(window.is_released for window in windows):
                 raise Abandoned
             self._pause()
 
-        longest = max(len(window.samples) for window in windows)
-        samples = torch.zeros(len(windows), longest, dtype=torch.float32, pin_memory=on_cuda)
-        for row, window in zip(samples.numpy(), windows, strict=True):
-            row[: len(window.samples)] = window.samples
-        mel = log_mel(samples.to(model.ops.device, non_blocking=on_cuda), model.dimensions.mel_bins)
+        mel = log_mel(_stacked([window.samples for window in windows], model.ops.device), model.dimensions.mel_bins)
         try:
             audio = model.encoder(mel, windows[0].keep, between_layers)
         except Abandoned:
@@ -205,3 +200,13 @@ class ModelRunner:
         longest, frames = max(map(len, rows.values())), max(self._frames[slot] for slot in rows)
         padded = [row + [self._tokenizer.end_of_text] * (longest - len(row)) for row in rows.values()]
         return self._model.ops.integers(padded), self._model.decoder.from_start(list(rows), longest, frames)
+
+
+def _stacked(windows: list[np.ndarray], device: torch.device) -> Tensor:
+    """Samples [n, longest] on the device, padded with zeros."""
+    if len(windows) == 1 and device.type != "cuda":
+        return torch.from_numpy(windows[0])[None].to(device)
+    samples = torch.empty(len(windows), max(map(len, windows)), dtype=torch.float32, pin_memory=device.type == "cuda")
+    for row, window in zip(samples.numpy(), windows, strict=True):
+        row[: len(window)], row[len(window) :] = window, 0
+    return samples.to(device, non_blocking=device.type == "cuda")
