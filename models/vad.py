@@ -27,20 +27,29 @@ class VoiceDetector:
         self._context = np.zeros(CONTEXT, np.float32)
         self._state = [torch.zeros(1, 1, WIDTH, dtype=torch.float32, device="cpu")] * 2
 
-    @torch.inference_mode()
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """float32 [k * FRAME] at 16 kHz -> [k] probabilities of speech."""
         if not len(samples):
             return np.zeros(0, np.float32)
         heard = np.concatenate([self._context, samples], dtype=np.float32)
         self._context = heard[-CONTEXT:].copy()
-        frames = torch.from_numpy(heard).unfold(0, CONTEXT + FRAME, FRAME)
+        return self.probabilities(voice_features(heard))
+
+    @torch.inference_mode()
+    def probabilities(self, features: Tensor) -> np.ndarray:
+        """[k, WIDTH] -> [k], for the stream's next frames."""
         weights = _weights()
-        features = torch.cat([_features(batch, weights) for batch in frames.split(BATCH)])
         hidden, *self._state = torch.lstm(
             features[:, None], self._state, weights.lstm, True, 1, 0.0, False, False, False
         )
         return functional.linear(hidden.relu_(), *weights.output).sigmoid_().flatten().numpy()
+
+
+@torch.inference_mode()
+def voice_features(samples: np.ndarray) -> Tensor:
+    """float32 [CONTEXT + k * FRAME] -> [k, WIDTH]: everything before the LSTM, which alone has state."""
+    frames = torch.from_numpy(samples).unfold(0, CONTEXT + FRAME, FRAME)
+    return torch.cat([_features(batch, _weights()) for batch in frames.split(BATCH)])
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,6 @@ class _Weights:
 
 
 def _features(frames: Tensor, weights: _Weights) -> Tensor:
-    """[k, CONTEXT + FRAME] -> [k, WIDTH]: everything before the LSTM, which alone has state."""
     spectra = torch.fft.rfft(functional.pad(frames, (0, CONTEXT), mode="reflect").unfold(1, FFT, HOP) * weights.window)
     features = spectra.real.square().addcmul_(spectra.imag, spectra.imag).sqrt_().flatten(1)
     for matrix, bias in weights.convolutions:

@@ -1,5 +1,4 @@
 import io
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +8,9 @@ from tests.media import RATE, noise, speech, write_media
 from whisperapp import AudioError, OptionError
 from whisperapp.audio.clock import TOLERANCE, Clock
 from whisperapp.audio.damage import Damage
-from whisperapp.audio.decoder import TrackDecoder
+from whisperapp.audio.frames import Frames
 from whisperapp.audio.recording import open_audio
+from whisperapp.audio.runs import RunBuilder
 
 SHORT = speech("short")
 TALK = speech("long")[: 12 * RATE]
@@ -58,8 +58,10 @@ def test_a_long_gap_is_given_a_block_at_a_time_and_a_longer_one_is_refused(tmp_p
 
 def placed(stamps):
     """The times that the clock gives to frames with these timestamps."""
-    frame = SimpleNamespace(samples=320, sample_rate=RATE)
-    return np.array([time for time, *_ in Clock("it", ((stamp, frame) for stamp in stamps), 0.0, Damage([], 0))])
+    groups = np.array_split(np.array(stamps, float), 37)
+    frames = (Frames(group, np.full(len(group), FRAME), np.zeros((1, 320 * len(group)))) for group in groups)
+    chunks = Clock("it", frames, 0.0, Damage([]))
+    return np.concatenate([np.arange(chunk.position, chunk.end, 320) for chunk in chunks]) / RATE
 
 
 EVEN = np.arange(1500) * FRAME
@@ -95,7 +97,7 @@ def test_a_drifting_recorder_is_kept_in_step(drift):
 def test_any_gaps_are_kept_exactly(seed):
     random = np.random.default_rng(seed)
     stamps = EVEN + np.cumsum((random.random(len(EVEN)) < 0.02) * (0.02 + random.exponential(3, len(EVEN))))
-    np.testing.assert_allclose(placed(stamps), stamps, atol=1e-6)
+    np.testing.assert_allclose(placed(stamps), stamps, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.mp3", "a.aac", "a.ogg", "a.mp4", "a.mkv", "a.ts", "adpcm.wav"])
@@ -103,8 +105,8 @@ def test_start_and_end_select_a_part_without_decoding_the_rest(tmp_path, monkeyp
     codec, video = "adpcm_ms" if "adpcm" in name else None, name in ("a.mp4", "a.mkv", "a.ts")
     path = write_media(tmp_path / name, TALK, codec=codec, video=video, fps=5)
     whole, _ = read(path)
-    decoded, decode = [], TrackDecoder._decode
-    monkeypatch.setattr(TrackDecoder, "_decode", lambda *given: decoded.append(None) or decode(*given))
+    decoded, decode = [], RunBuilder.add
+    monkeypatch.setattr(RunBuilder, "add", lambda *given: decoded.append(None) or decode(*given))
     read(path)
     packets = len(decoded)
     for audio in (path, Pipe(path.read_bytes())):

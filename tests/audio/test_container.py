@@ -260,6 +260,17 @@ def test_memory_does_not_grow_with_length():
     assert peak < 6e6  # The whole is 38 MB.
 
 
+def test_reading_a_file_needs_no_torch_and_decoding_it_no_numpy():
+    code = f"""
+import sys
+import whisperapp.audio.piece_server, whisperapp.audio.probe
+assert "numpy" not in sys.modules
+from whisperapp.audio.recording import open_audio
+assert list(open_audio({str(path_of("short"))!r}).blocks()) and "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)
+
+
 def test_reading_a_file_imports_neither_torchaudio_nor_silero():
     code = f"""
 import sys, torch

@@ -5,11 +5,13 @@ import pytest
 
 from tests.media import RATE, music, noise, silence, speech
 from whisperapp.windows.cutter import Cutter
+from whisperapp.windows.strides import Strider
 
 
 def cut(samples, block=50_000, vad=True, by_utterance=False):
-    cutter = Cutter(0.0, None, vad, by_utterance)
-    windows = [window for at in range(0, len(samples), block) for window in cutter.feed(samples[at : at + block])]
+    cutter, strider = Cutter(0.0, None, vad, by_utterance), Strider(vad)
+    strides = [stride for at in range(0, len(samples), block) for stride in strider.feed(samples[at : at + block])]
+    windows = [window for stride in [*strides, *strider.finish()] for window in cutter.add(stride.with_features())]
     return windows + list(cutter.finish())
 
 

@@ -1,28 +1,36 @@
 """Arrays and tensors of samples, at any rate and of any number type."""
 
 import math
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Generator, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from ..errors import AudioError
 from . import BLOCK_SECONDS, RATE, limits
 from .resampling import Resampler
 from .source import Chunk, Source
 
+if TYPE_CHECKING:
+    import torch
+
 MAX_KERNEL = 1 << 20  # torchaudio's kernel has an entry for each pair of phases: 700 million from 44,101 Hz.
 ZERO_CROSSINGS = 16
+
+
+def is_tensor(audio: object) -> bool:
+    """Importing torch takes seconds, and whoever has a tensor has done that."""
+    return isinstance(audio, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 class Samples(Source):
     """Converts a block at a time, so a long or memory-mapped array is never copied whole."""
 
-    def __init__(self, audio: np.ndarray | torch.Tensor, rate: int) -> None:
+    def __init__(self, audio: "np.ndarray | torch.Tensor", rate: int) -> None:
         super().__init__()
-        self.name = "the tensor" if isinstance(audio, torch.Tensor) else "the array"
+        self.name = "the tensor" if is_tensor(audio) else "the array"
         self._samples, self._rate = _channels_first(self.name, audio), rate
         self.channels, self._length = self._samples.shape
         limits.check_format(self.name, rate, self.channels)
@@ -36,7 +44,7 @@ class Samples(Source):
             samples = self._samples[:, first:last].astype(np.float32, order="C")
         return samples if self._full_scale == 1 else (samples - self._zero) / self._full_scale
 
-    def chunks(self, start: float) -> Iterator[Chunk]:
+    def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk, None, None]:
         second = int(min(start, self._length / self._rate))
         firsts = range(second * self._rate, self._length, BLOCK_SECONDS * self._rate)
         blocks: Iterator[np.ndarray]
@@ -54,12 +62,12 @@ class Samples(Source):
     def close(self) -> None:
         """The array is the caller's."""
 
-    def _resampled(self, resample: Callable[[torch.Tensor], torch.Tensor], first: int, last: int) -> np.ndarray:
+    def _resampled(self, resample: Callable[[np.ndarray], np.ndarray], first: int, last: int) -> np.ndarray:
         """With margins of whole periods of both rates, blocks join as if the array had been resampled in one go."""
         period = self._rate // math.gcd(self._rate, RATE)
         margin = period * math.ceil(2 * ZERO_CROSSINGS * max(1, self._rate / RATE) / period)
         before = min(margin, first)
-        block = resample(torch.from_numpy(self.read(first - before, last + margin))).numpy()
+        block = resample(self.read(first - before, last + margin))
         return block[:, before * RATE // self._rate :][:, : (last - first) * RATE // self._rate]
 
     def _streamed(self, firsts: range) -> Iterator[np.ndarray]:
@@ -70,20 +78,22 @@ class Samples(Source):
 
 
 @lru_cache(maxsize=8)
-def _torchaudio_resampler(rate: int) -> Callable[[torch.Tensor], torch.Tensor] | None:
+def _torchaudio_resampler(rate: int) -> Callable[[np.ndarray], np.ndarray] | None:
     if rate * RATE > MAX_KERNEL * math.gcd(rate, RATE) ** 2:
         return None
     try:
+        from torch import from_numpy
         from torchaudio.transforms import Resample
     except (ImportError, OSError):  # Its Linux wheel does not load beside a CPU-only torch.
         return None
-    return Resample(rate, RATE, lowpass_filter_width=ZERO_CROSSINGS)
+    resample = Resample(rate, RATE, lowpass_filter_width=ZERO_CROSSINGS)
+    return lambda samples: resample(from_numpy(samples)).numpy()
 
 
 def _channels_first(name: str, audio: Any) -> np.ndarray:
-    if isinstance(audio, torch.Tensor):
+    if is_tensor(audio):
         try:
-            audio = (audio.float() if audio.dtype == torch.bfloat16 else audio).numpy(force=True)
+            audio = (audio.float() if str(audio.dtype) == "torch.bfloat16" else audio).numpy(force=True)
         except (TypeError, NotImplementedError) as error:
             raise AudioError(f"{name} cannot be read: it must be dense and hold floats or integers") from error
     if audio.dtype.kind not in "fiu":

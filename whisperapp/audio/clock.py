@@ -2,73 +2,76 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import count, islice
+from math import isnan
 
-import av
+import numpy as np
 
-from . import limits
+from . import RATE, limits
 from .damage import Damage
+from .demuxer import AUDIBLE_GAP, MAX_OVERLAP
+from .frames import Frames
+from .source import Chunk
 
 TOLERANCE = 0.015  # Seconds. Less than one packet of most codecs, and more than timestamps are rounded by.
-AUDIBLE_GAP = 0.05  # Shorter ones come from a recorder whose clock drifts.
 OPENING = 0.25  # A gap this early is how a fragmented MP4 delays its sound.
-MAX_OVERLAP = 1.0  # A longer step back is a clock that starts again, as in joined files, and not sound sent twice.
 LOOK_AHEAD = (0.5, 15.0)  # A jump is believed if it lasts as long as it is large, within these bounds.
 STUCK = 0.1  # Timestamps that fall this much further behind while we look ahead are not running.
 MAX_AHEAD = 1000  # Frames.
-
-Timed = tuple[float | None, av.AudioFrame]
+ROUNDING = 16  # Samples by which resampled sound may differ in length from its frames before that is made good.
 
 
 class Clock:
-    """Gives each frame a time at which it follows the one before without a seam, or marks a real gap or overlap."""
+    """Places frames so that each follows the one before without a seam, except at a real gap or overlap."""
 
-    def __init__(self, name: str, frames: Iterator[Timed], position: float | None, damage: Damage) -> None:
+    def __init__(self, name: str, frames: Iterator[Frames], position: float | None, damage: Damage) -> None:
         """`position` is where the first frame is expected; after a seek, only that frame can tell."""
         self._name, self._frames, self._position = name, frames, position
         self._damage = damage
         self.end: float | None = None  # Of the last frame given.
-        self._ahead: deque[Timed] = deque()
+        self._end_sample = 0
+        self._ahead: deque[Frames] = deque()
         self._shift = 0.0
         self._gaps = 0.0
 
-    def __iter__(self) -> Iterator[tuple[float, bool, av.AudioFrame]]:
-        """Yields a frame's time, whether the clock jumped to get there, and the frame."""
-        position = self._position
-        while timed := self._ahead.popleft() if self._ahead else next(self._frames, None):
-            stamp, frame = timed
-            if position is None:
-                position = stamp or 0.0
-            jump = 0.0
-            if stamp is not None and abs(stamp + self._shift - position) > TOLERANCE:
-                jump = self._jump(self._offsets(stamp, frame, position))
-                # A demuxer passes over damage without a word.
-                if jump > AUDIBLE_GAP and self.end is not None and position > OPENING:
-                    self._damage.lost(position)
-            yield position + jump, jump != 0, frame
-            self.end = position = position + jump + frame.samples / frame.sample_rate
+    def __iter__(self) -> Iterator[Chunk]:
+        origin = self._position  # Where the first of these frames would be, had the clock always run as it does now.
+        while frames := self._ahead.popleft() if self._ahead else next(self._frames, None):
+            if origin is None:
+                origin = float(np.nan_to_num(frames.stamps[0]))
+            starts = np.concatenate([[0], frames.seconds.cumsum()])
+            origins = frames.stamps - starts[:-1]
+            first = index = 0
+            while len(astray := np.flatnonzero(np.abs(origins[index:] + self._shift - origin) > TOLERANCE)):
+                index += astray[0]
+                position = float(origin + starts[index])
+                if jump := self._jump(frames, index, position):
+                    if index > first:
+                        yield self._chunk(frames, origin, starts, first, index)
+                    # A demuxer passes over damage without a word.
+                    if jump > AUDIBLE_GAP and self.end is not None and position > OPENING:
+                        self._damage.lost(position)
+                    origin, first = origin + jump, index
+                index += 1
+            yield self._chunk(frames, origin, starts, first, len(origins))
+            origin = self.end
 
-    def _offsets(self, stamp: float, frame: av.AudioFrame, position: float) -> list[float]:
-        """How far this frame and the next ones are stamped from where they would fall, up to one that fits."""
-        offsets = [stamp + self._shift - position]
-        horizon = position + min(max(abs(offsets[0]), LOOK_AHEAD[0]), LOOK_AHEAD[1])
-        for index in range(MAX_AHEAD):
-            position += frame.samples / frame.sample_rate
-            if position > horizon or abs(offsets[-1]) <= TOLERANCE:
-                break
-            if index == len(self._ahead):
-                if not (timed := next(self._frames, None)):
-                    break
-                self._ahead.append(timed)
-            later, frame = self._ahead[index]
-            if later is not None:
-                offsets.append(later + self._shift - position)
-        return offsets
+    def _chunk(self, frames: Frames, origin: float, starts: np.ndarray, first: int, last: int) -> Chunk:
+        position = round((origin + starts[first]) * RATE)
+        if self.end is not None and abs(position - self._end_sample) <= ROUNDING:
+            position = self._end_sample
+        part = slice(round(starts[first] * RATE), round(starts[last] * RATE) if last < len(frames.stamps) else None)
+        chunk = Chunk(position, frames.samples[:, part], frames.centre)
+        self.end, self._end_sample = float(origin + starts[last]), chunk.end
+        return chunk
 
-    def _jump(self, offsets: list[float]) -> float:
+    def _jump(self, frames: Frames, index: int, position: float) -> float:
+        """How far the clock really moves at a frame whose timestamp is not the expected `position`."""
+        offsets = self._offsets(frames, index, position)
         jump = min(offsets, key=abs)
         if abs(jump) <= TOLERANCE:  # Jitter, or a damaged timestamp.
             return 0.0
-        if jump > LOOK_AHEAD[1] and not self._ahead:  # The last frame, which no other can bear out.
+        if jump > LOOK_AHEAD[1] and index == len(frames.stamps) - 1 and not self._ahead:  # No frame can bear it out.
             return 0.0
         if jump > 0:
             self._gaps += jump
@@ -77,3 +80,25 @@ class Clock:
             self._shift -= jump
             return 0.0
         return jump
+
+    def _offsets(self, frames: Frames, index: int, position: float) -> list[float]:
+        """How far this frame and the next ones are stamped from where they would fall, up to one that fits."""
+        offsets: list[float] = []
+        horizon = position + min(max(abs(frames.stamps[index] + self._shift - position), LOOK_AHEAD[0]), LOOK_AHEAD[1])
+        for stamp, seconds in islice(self._onward(frames, index), MAX_AHEAD):
+            if not isnan(stamp):
+                offsets.append(stamp + self._shift - position)
+            position += seconds
+            if position > horizon or abs(offsets[-1]) <= TOLERANCE:
+                break
+        return offsets
+
+    def _onward(self, frames: Frames, index: int) -> Iterator[tuple[float, float]]:
+        """The timestamp and length of each frame from this one on."""
+        yield from zip(frames.stamps[index:].tolist(), frames.seconds[index:].tolist(), strict=True)
+        for number in count():
+            if number == len(self._ahead):
+                if not (more := next(self._frames, None)):
+                    return
+                self._ahead.append(more)
+            yield from zip(self._ahead[number].stamps.tolist(), self._ahead[number].seconds.tolist(), strict=True)

@@ -1,34 +1,35 @@
 """Audio and video files, through PyAV."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from typing import Any
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
 
 from ..errors import AudioError, OptionError
 from . import limits
 from .clock import Clock
 from .damage import Damage
-from .decoder import BARE, TrackDecoder
+from .decoder import Decoded, Loss, TrackEnd
+from .demuxer import BARE, Demuxer
+from .frames import counted, stamped
 from .input_file import InputFile
-from .runs import resampled
+from .overlaps import without_overlaps
+from .parts import Unsized, part_at, sample_chunk
+from .processes import decoded
+from .runs import Run
+from .shots import shot_changes_in
 from .source import Chunk, Source
-from .tracks import best_track, has_format
+from .tracks import best_track, has_format, picture_of
+from .truncation import FRAMINGS, ends_inside_packet
 
-# Playlists, concat scripts and reference movies open their parts through a protocol, and no protocol has this name.
-SEALED = {"protocol_whitelist": "none"}
-# Tags are often not UTF-8. PyAV 19 takes that in its stride, and no longer knows this argument.
-LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # In a broadcast stream or an FLV file, a track shows itself only with its first packet.
 PATIENT = {"analyzeduration": str(600 * av.time_base), "probesize": str(200 << 20)}
 # FFmpeg searches a WAV file's first 32 packets for disguised surround sound, which takes longer than decoding a clip.
 HASTY = {"max_probe_packets": "2"}
 # With its parser on, FFmpeg hides how many bytes of a bare AAC file it passed over as damaged.
 UNPARSED = {"fflags": "+noparse"}
-UNKNOWN_SIZE = 0x7FFF0000  # Programs that write WAV to a pipe put this, or more, in the header.
 PRE_ROLL = 1.0  # Seconds decoded before `start`: a codec needs some to settle after a seek.
 
 
@@ -36,36 +37,35 @@ class Container(Source):
     def __init__(self, audio: Any, track: int | None, languages: tuple[str, ...] = ()) -> None:
         super().__init__()
         self._file = InputFile(audio)
-        self.name = self._file.name
+        self.name, self.seekable = self._file.name, self._file.seekable()
+        self._damage = Damage(self.warnings)
         try:
-            self._container = self._open_for(track) if self._file.seekable() else self._open(PATIENT)
+            self._samples = sample_chunk(self._file)
+            self._part = part_at(self._file)
+            container, options = self._open(track)
             self._file.check()
-            self._choose(track, languages)
-            self._time(self._container)
+            self.track = self._choose(container, track, languages)
+            self._time(container)
+            self._demuxer = Demuxer(self._part, container, self.track, options)
         except BaseException:
             self._file.close()
             raise
 
-    def _open_for(self, track: int | None) -> InputContainer:
+    def _open(self, track: int | None) -> tuple[InputContainer, dict[str, str]]:
         """A quick look, and a second one in the few cases that need it."""
-        container = self._open(HASTY if self._file.signature.startswith(b"RIFF") else {})
-        if not _described(container, track):
-            return self._open(PATIENT)
-        if container.format.name == "aac":
-            self._time(container)  # FFmpeg's estimate needs the parser.
-            return self._open(UNPARSED)
-        return container
+        options = PATIENT
+        if self.seekable:
+            quick = HASTY if self._file.peek(4) == b"RIFF" else {}
+            container = self._part.open(quick)
+            if _described(container, track):
+                if container.format.name != "aac":
+                    return container, quick
+                self._time(container)  # FFmpeg's estimate needs the parser.
+                options = UNPARSED
+        return self._part.open(options), options
 
-    def _open(self, options: dict[str, str]) -> InputContainer:
-        self._file.seek(0)
-        try:
-            return av.open(self._file, "r", container_options=SEALED | options, **LENIENT_TAGS)
-        except (av.FFmpegError, ValueError) as error:
-            self._file.check()
-            raise AudioError(f"{self.name} is not an audio or video file, or is too damaged to open") from error
-
-    def _choose(self, track: int | None, languages: tuple[str, ...]) -> None:
-        tracks = self._container.streams.audio
+    def _choose(self, container: InputContainer, track: int | None, languages: tuple[str, ...]) -> int:
+        tracks = container.streams.audio
         if not tracks:
             raise AudioError(f"{self.name} has no audio track")
         if track is None:
@@ -75,52 +75,75 @@ class Container(Source):
                 self.warnings.append(f"used track {track}{language} of audio tracks 0 to {len(tracks) - 1}")
         elif track >= len(tracks):
             raise OptionError(f"{self.name} has no audio track {track}; its last is track {len(tracks) - 1}")
-        self.track, self._stream = track, tracks[track]
-        if self._stream.codec_context is None:
+        if (codec := tracks[track].codec_context) is None:
             raise AudioError(f"{self.name} has audio in a format that cannot be decoded")
-        self.channels = max(1, self._stream.codec_context.channels)
-        if self._stream.codec_context.sample_rate:
-            limits.check_format(self.name, self._stream.codec_context.sample_rate, self.channels)
-        self.frame_rate = _frame_rate(self._container)
+        self.channels = max(1, codec.channels)
+        if codec.sample_rate:
+            limits.check_format(self.name, codec.sample_rate, self.channels)
+        if (picture := picture_of(container)) and picture.guessed_rate:
+            self.frame_rate = float(picture.guessed_rate)
+        return track
 
     def _time(self, container: InputContainer) -> None:
         seconds = (container.duration or 0) / av.time_base
+        if self._samples and isinstance(self._part, Unsized) and container.bit_rate:
+            seconds = ((self._file.size or self._samples.end) - self._samples.start) * 8 / container.bit_rate
         if container.format.name not in BARE:  # Their length is a guess, far too high if they begin with silence.
             limits.check_length(self.name, seconds)
         if 0 < seconds <= limits.MAX_HOURS * 3600:
             self.duration = seconds
 
-    def chunks(self, start: float) -> Iterator[Chunk]:
-        damage = Damage(self.warnings, start)
-        decoder = TrackDecoder(self._container, self._stream, damage)
-        position = decoder.skip_to(start - PRE_ROLL, self._file.seekable()) if start > PRE_ROLL else 0.0
-        clock = Clock(self.name, decoder.frames(), position, damage)
-        try:
-            yield from resampled(self.name, clock)
-        except av.FFmpegError as error:
-            raise AudioError(f"{self.name} has audio that cannot be converted: {error.strerror}") from error
+    def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk, None, None]:
+        self._damage.start = start
+        skip_to = start - PRE_ROLL if start > PRE_ROLL else None
+        position = 0.0 if skip_to is None else self._demuxer.skip_to(skip_to)
+        stop = min(filter(None, (end, self.duration)), default=None)
+        timed = counted if self._demuxer.format in BARE else stamped
+        ends: list[TrackEnd] = []
+        with closing(decoded(self._demuxer, skip_to, stop and stop - start, cores)) as track:
+            clock = Clock(self.name, timed(_until_end(track, ends), self._damage), position, self._damage)
+            try:
+                yield from without_overlaps(clock, self._damage)
+            except av.FFmpegError as error:
+                raise AudioError(f"{self.name} has audio that cannot be converted: {error.strerror}") from error
         self._file.check()
-        if clock.end:
-            damage.ended(clock.end, self._promised_by_riff(clock.end) or decoder.promised_end())
+        self._report(ends[0], clock.end)
 
-    def _promised_by_riff(self, end: float) -> float | None:
-        """FFmpeg quietly shortens a WAV file's stated length to fit the file."""
-        stated, size = int.from_bytes(self._file.signature[4:], "little"), self._container.size
-        if self._container.format.name == "wav" and self._file.signature.startswith(b"RIFF") and size:
-            return end * stated / size if stated < UNKNOWN_SIZE else None
-        return None
+    def _report(self, end: TrackEnd, time: float | None) -> None:
+        if end.failed:
+            self._damage.lost(None)
+        if not time:
+            return
+        promised, format = end.promised, self._demuxer.format
+        if self._samples and not end.joined:  # FFmpeg quietly shortens a stated length to fit the file.
+            held = (self._file.size or self._file.tell()) - self._samples.start
+            stated = time * (self._samples.end - self._samples.start) / max(held, 1)
+            promised = max(stated, time)
+            if isinstance(self._part, Unsized):
+                self._damage.overran(time, stated)
+        self._damage.ended(time, promised, format in FRAMINGS and ends_inside_packet(format, self._file.tail()))
+
+    def shot_changes(self, start: float, end: float | None) -> list[float]:
+        if picture_of(self._demuxer.container) is None:
+            return []
+        if not self.seekable:
+            self.warnings.append("shot changes were not looked for: a pipe cannot be read twice")
+            return []
+        return shot_changes_in(self._part, start, end)
 
     def close(self) -> None:
-        with suppress(av.FFmpegError):
-            self._container.close()
+        self._demuxer.close()
         self._file.close()
+
+
+def _until_end(track: Iterable[Decoded], ends: list[TrackEnd]) -> Iterator[Run | Loss]:
+    for each in track:
+        if isinstance(each, TrackEnd):
+            ends.append(each)
+        else:
+            yield each
 
 
 def _described(container: InputContainer, track: int | None) -> bool:
     tracks = container.streams.audio
     return any(map(has_format, tracks if track is None else tracks[track : track + 1]))
-
-
-def _frame_rate(container: InputContainer) -> float | None:
-    films = (video for video in container.streams.video if Disposition.attached_pic not in video.disposition)
-    return next((float(film.guessed_rate) for film in films if film.guessed_rate), None)

@@ -1,124 +1,161 @@
-"""A track's frames and their timestamps, read on past any damage."""
+"""Decode a track in pieces that do not depend on one another.
 
-from collections.abc import Iterator
+A codec's output depends on all that it has decoded: AAC, for one, draws noise from a running random generator. So each
+piece gets a new decoder, on one core as on many, and the samples are the same whoever decodes which piece.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
+from typing import NamedTuple, TypeAlias, cast
 
 import av
-from av.container import InputContainer
-from av.stream import Discard
+from av.audio.codeccontext import AudioCodecContext
 
-from .clock import MAX_OVERLAP, Timed
-from .damage import Damage
+from . import RATE, limits
+from .demuxer import Demuxer
+from .runs import Run, RunBuilder
 
-MAX_FAILED_READS = 100  # In a row.
-# FFmpeg seeks exactly in these. Elsewhere it guesses from the bit rate, or trusts a clock that may start again.
-INDEXED = {"mov", "matroska", "flac"}
-UNCOMPRESSED = {"wav", "w64", "aiff", "caf"}
-# These are bare frames with no timestamps: FFmpeg makes some up by counting, and does not count what is damaged.
-BARE = {"mp3", "aac", "loas", "ac3", "eac3", "dts"}
+PIECE_SECONDS = 48  # The first window lies within the first piece.
+MAX_PIECE = 4096  # Packets.
+PRE_ROLL = 48  # A piece's decoder settles on one in this many of the packets of the piece before.
+LEAD_IN, LEAD_OUT = 8, 4  # Frames before and packets after a piece, for the resampler's filter.
+# Codecs that can be taken up at any packet. Others are decoded in one piece.
+RESTARTABLE = {"aac", "ac3", "alac", "eac3", "flac", "mp2", "mp3", "opus", "vorbis"}
 TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")  # Found between and after bare frames, where they take no time.
 
 
+class Loss(NamedTuple):
+    """A packet that could not be decoded."""
+
+    stamp: float | None
+    offset: int  # In the file.
+    seconds: float
+    is_tag: bool
+
+
+class TrackEnd(NamedTuple):
+    promised: float | None  # By the header.
+    failed: bool  # Reading stopped before the end of the file.
+    joined: bool  # There were several parts.
+
+
+Decoded: TypeAlias = Run | Loss | TrackEnd
+
+
 class TrackDecoder:
-    def __init__(self, container: InputContainer, track: av.AudioStream, damage: Damage) -> None:
-        self._container, self._track, self._damage = container, track, damage
-        self._format = container.format.name.split(",")[0]
-        self._tick = float(track.time_base or 0)
-        self._origin = (container.start_time or 0) / av.time_base
-        self._packets = self._read()
+    """Pieces are numbered from where the demuxer stands, and must be asked for in order."""
 
-    def skip_to(self, seconds: float, seekable: bool) -> float | None:
-        """Pass over what comes before `seconds` without decoding it. Returns the time reached, if that is known."""
-        position: float | None = 0.0
-        uncompressed = self._format in UNCOMPRESSED and self._track.codec_context.name.startswith("pcm_")
-        if seekable and (self._format in INDEXED or uncompressed):
-            position = None
-            with suppress(av.FFmpegError, OverflowError):
-                self._container.seek(round((seconds + self._origin) * av.time_base))
-        for packet in self._packets:
-            stamp = self._stamp(packet.pts)
-            if stamp is not None and position is not None and stamp < position - MAX_OVERLAP:
-                self._origin -= position - stamp
-                stamp = position
-            if stamp is None or (end := stamp + (packet.duration or 0) * self._tick) >= seconds:
-                self._packets = chain([packet], self._packets)
+    def __init__(self, demuxer: Demuxer) -> None:
+        self._demuxer = demuxer
+        self._next = 0
+        self._divide = False  # Whether this part is cut into pieces.
+        self._before: list[av.Packet] = []  # The packets on either side of the seam before the next piece.
+        self._after: list[av.Packet] = []
+        self._first = b""  # A part's first packet, which in AAC may be the only one to describe the channels.
+
+    @property
+    def is_divisible(self) -> bool:
+        codec = self._demuxer.track.codec_context
+        if codec.name.startswith(("pcm_s", "pcm_f", "pcm_u")):
+            return self._demuxer.rate != RATE  # Else there is no work to share.
+        return codec.codec.canonical_name in RESTARTABLE and self._demuxer.track.profile != "xHE-AAC"
+
+    def piece(self, number: int) -> Iterator[Decoded]:
+        """A piece's sound, as it is decoded. The piece after the last holds only the track's end."""
+        demuxer = self._demuxer
+        while self._has_more():
+            self._next += 1
+            if self._next > number:
+                yield from self._decoded()
+                return
+            deque(self._packets(), maxlen=0)
+        yield TrackEnd(demuxer.promised_end(), demuxer.failed, demuxer.joined)
+
+    def _has_more(self) -> bool:
+        while not self._after:
+            self._before, self._after = [], list(islice(self._demuxer.packets, 1))
+            if self._after:
+                self._first, self._divide = bytes(self._after[0]), self.is_divisible
+            elif not self._demuxer.next_part():
+                return False
+        return True
+
+    def _packets(self) -> Iterator[av.Packet]:
+        """The next piece's."""
+        packets, self._after = chain(self._after, self._demuxer.packets), []
+        if not self._divide:
+            yield from packets
+            return
+        ticks, count = PIECE_SECONDS / (self._demuxer.tick or 1), 0
+        recent = deque[av.Packet](maxlen=MAX_PIECE // PRE_ROLL)
+        for count, packet in enumerate(packets, 1):
+            yield packet
+            recent.append(packet)
+            ticks -= packet.duration or 0
+            if count == MAX_PIECE or (ticks <= 0 and count >= PRE_ROLL):
                 break
-            position = end
-        return position
+        self._before, self._after = list(recent)[-2 - count // PRE_ROLL :], list(islice(packets, LEAD_OUT))
 
-    def frames(self) -> Iterator[Timed]:
-        self._track.codec_context.thread_count = 1
-        return self._counted() if self._format in BARE else self._stamped()
-
-    def promised_end(self) -> float | None:
-        """Where the header says that this track ends, unless that is FFmpeg's guess from the file's size."""
-        track = self._track
-        if self._format in BARE and not track.start_time:  # An MP3 that states its delay also states its length.
-            return None
-        if self._format == "asf":  # Each track is given the length of the longest.
-            return None
-        if track.duration:
-            return ((track.start_time or 0) + track.duration) * self._tick - self._origin
-        with suppress(KeyError, ValueError):
-            hours, minutes, seconds = map(float, track.metadata["DURATION"].split(":"))  # As Matroska has it.
-            return 3600 * hours + 60 * minutes + seconds - self._origin
-        if len(self._container.streams) == 1 and self._container.duration:
-            return self._container.duration / av.time_base - self._origin
-        return None
-
-    def _stamped(self) -> Iterator[Timed]:
-        for packet in chain(self._packets, [None]):
-            frames = self._decode(packet)
-            if frames is None and packet is not None:
-                self._damage.lost(self._stamp(packet.pts))
-            for frame in frames or ():
-                yield self._stamp(frame.pts), frame
-
-    def _counted(self) -> Iterator[Timed]:
-        """Damaged bytes are taken to last as long as the good ones before them."""
-        time: float | None = None
-        lost_from, good_bytes, good_seconds = None, 0, 0.0
-        for packet in self._packets:
-            if time is not None and lost_from is not None:
-                time += max(0, (packet.pos or 0) - lost_from) * good_seconds / good_bytes
-            frames, lost_from = self._decode(packet), None
-            if frames is not None:
-                good_bytes += packet.size
-            elif time is not None and bytes(packet).startswith(TAGS):
-                time += (packet.duration or 0) * self._tick  # The frame that follows a tag is lost with it.
-            elif time is not None:
-                lost_from = packet.pos
-                self._damage.lost(time)
-            for frame in frames or ():
-                time = (self._stamp(frame.pts) or 0.0) if time is None else time
-                yield time, frame
-                seconds = frame.samples / frame.sample_rate
-                time, good_seconds = time + seconds, good_seconds + seconds
-
-    def _decode(self, packet: av.Packet | None) -> list[av.AudioFrame] | None:
-        try:
-            return self._track.codec_context.decode(packet)
-        except av.FFmpegError:
-            return None
-
-    def _stamp(self, pts: int | None) -> float | None:
-        return None if pts is None else pts * self._tick - self._origin
-
-    def _read(self) -> Iterator[av.Packet]:
-        for stream in self._container.streams:
-            if stream is not self._track:
-                stream.discard = Discard.all  # Where there is an index, the picture is then not even read.
-        failures = 0
-        while failures < MAX_FAILED_READS:
+    def _decoded(self) -> Iterator[Decoded]:
+        demuxer = self._demuxer
+        codec = self._new_codec() if self._before else demuxer.track.codec_context
+        if not codec.is_open:
+            codec.thread_count = 1
+        lead_in = _frames(codec, [av.Packet(self._first), *self._before])[-LEAD_IN:] if self._before else []
+        builder: RunBuilder | None = None
+        for packet in chain(self._packets(), [None]):
+            if packet is None and self._after:
+                break
             try:
-                for packet in self._container.demux(self._track):
-                    if packet.size:  # An empty one would tell the codec that the track has ended.
-                        failures = 0
-                        yield packet
-                return
+                frames = codec.decode(packet)
             except av.FFmpegError:
-                failures += 1
-            except IndexError:  # PyAV, at the end of a file in which a new stream appeared.
-                return
-        self._damage.lost(None)
+                if packet is not None:
+                    yield from builder.finish([]) if builder else ()
+                    builder, lead_in = None, []
+                    seconds, is_tag = (packet.duration or 0) * demuxer.tick, bytes(packet).startswith(TAGS)
+                    yield Loss(demuxer.stamp(packet.pts), packet.pos or 0, seconds, is_tag)
+                continue
+            for frame in frames:
+                if builder is None or not builder.add(frame):
+                    yield from builder.finish([]) if builder else ()
+                    builder, lead_in = self._builder(lead_in, frame, packet), []
+                elif builder.is_full:
+                    yield from builder.take()
+            if builder and packet is not None:
+                builder.size += packet.size
+        yield from builder.finish(_frames(codec, self._after)) if builder else ()
+
+    def _builder(self, lead_in: list[av.AudioFrame], frame: av.AudioFrame, packet: av.Packet | None) -> RunBuilder:
+        demuxer = self._demuxer
+        limits.check_format(demuxer.file.name, frame.sample_rate, frame.layout.nb_channels)
+        builder = RunBuilder(frame, demuxer.tick, demuxer.origin, 0 if packet is None else packet.pos or 0)
+        for earlier in lead_in:
+            if _format_of(earlier) == _format_of(frame):
+                builder.add(earlier)
+        builder.begin(((frame.pts or 0) - (demuxer.track.start_time or 0)) * demuxer.tick)
+        builder.add(frame)
+        return builder
+
+    def _new_codec(self) -> AudioCodecContext:
+        demuxer = self._demuxer
+        codec = cast(AudioCodecContext, av.CodecContext.create(demuxer.track.codec_context.codec))
+        codec.sample_rate, codec.layout = demuxer.rate, demuxer.layout
+        codec.options = {"pkt_timebase": f"{demuxer.track.time_base.numerator}/{demuxer.track.time_base.denominator}"}
+        if demuxer.extradata:
+            codec.extradata = demuxer.extradata
+        return codec
+
+
+def _frames(codec: AudioCodecContext, packets: Iterable[av.Packet]) -> list[av.AudioFrame]:
+    """Of packets that belong to another piece, which will report any damage in them."""
+    frames = []
+    for packet in packets:
+        with suppress(av.FFmpegError):
+            frames += codec.decode(packet)
+    return frames
+
+
+def _format_of(frame: av.AudioFrame) -> tuple[int, str, str]:
+    return frame.sample_rate, frame.layout.name, frame.format.name

@@ -5,8 +5,11 @@ A plain mean cancels right = -left, and makes speech on one channel of six 16 dB
 
 import numpy as np
 
+from .level import FRAME, STEADY, frame_levels
+
 FADE = 320  # Samples over which the weights move to those of a new block.
 TAKEOVER = 2.0  # Times the lead's energy that makes another channel the lead; equal ones must not swap at every block.
+OPPOSED = -0.1  # A channel's share of the lead. Unrelated sounds stay nearer to zero.
 SURROUND = 0.5  # Weight of the other channels beside a centre channel.
 
 
@@ -39,4 +42,16 @@ class Downmix:
         weights = np.clip(1 + 2 * share, 0, 1)
         if centre is not None:
             weights[np.arange(len(weights)) != centre] *= SURROUND
-        return weights / max(weights @ share, weights[self._lead])
+        lead_weight = weights[self._lead]
+        for channel in np.flatnonzero(share < OPPOSED):
+            # What it holds besides, such as speech under opposed hum, is kept: more of the lead cancels the rest.
+            if _fluctuates(sound[channel] - share[channel] * sound[self._lead]):
+                weights[channel] = lead_weight
+                weights[self._lead] -= lead_weight * share[channel]
+        return weights / max(weights @ share, lead_weight)
+
+
+def _fluctuates(samples: np.ndarray) -> bool:
+    """Speech does, and a channel's own hiss does not."""
+    level = frame_levels(samples[: len(samples) // FRAME * FRAME])
+    return len(level) > 1 and bool(np.ptp(np.percentile(level, [10, 98])) > STEADY)

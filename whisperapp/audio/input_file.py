@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import tempfile
 from contextlib import ExitStack
@@ -9,8 +10,9 @@ from typing import Any
 
 from ..errors import AudioError
 
-# What bytes 4 to 8 are in MP4, QuickTime and CAF files. Their index may come last, so they cannot be read from a pipe.
-INDEX_LAST = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"\0\1\0\0")
+# How MP4, QuickTime, CAF and AVI files begin. Their index may come last, so they cannot be read from a pipe.
+INDEX_LAST = re.compile(rb"....(ftyp|moov|mdat|wide|free|\0\x01\0\0|....AVI )", re.DOTALL)
+TAIL = 1 << 16  # Bytes; more than an Ogg page.
 
 
 class InputFile:
@@ -22,13 +24,15 @@ class InputFile:
     def __init__(self, audio: Any) -> None:
         self._opened = ExitStack()
         self._failure: BaseException | None = None
-        self.signature = b""  # The first eight bytes.
-        self._head = b""  # Those of them that a pipe has given, and FFmpeg has not yet read.
+        self._position = 0
+        self._peeked = b""
+        self._tail = b""  # The last bytes that a pipe has given.
+        self.size: int | None = None  # None for a pipe.
         self.name = _name_of(audio)
         try:
             self._open(audio)
         except (OSError, ValueError) as error:
-            self._failure = error
+            self._failure = self._failure or error
         try:
             self.check()
         except AudioError:
@@ -42,27 +46,50 @@ class InputFile:
             audio = io.BytesIO(audio)
         if not isinstance(audio.read(0), bytes):
             raise ValueError("it must be opened in binary mode")
-        self._file = audio
+        self.raw = audio
         self._seekable = hasattr(audio, "seekable") and audio.seekable()
         self.seek(0)
-        while len(self.signature) < 8 and (more := audio.read(8 - len(self.signature))):
-            self.signature += more
-        if not self.signature:
+        if not (signature := self.peek(12)):
             raise ValueError("it is empty")
-        self._head = self.signature
-        if not self._seekable and self.signature[4:] in INDEX_LAST:
-            self._file, self._seekable = self._opened.enter_context(tempfile.TemporaryFile()), True  # noqa: SIM115
-            self._file.write(self._head)
-            shutil.copyfileobj(audio, self._file)
+        if not self._seekable and INDEX_LAST.match(signature):
+            self.raw, self._seekable = self._opened.enter_context(tempfile.TemporaryFile()), True  # noqa: SIM115
+            self.raw.write(signature)
+            shutil.copyfileobj(audio, self.raw)
+        if (size := self.seek(0, os.SEEK_END)) >= 0:
+            self.size = size
         self.seek(0)
 
     def read(self, size: int) -> bytes:
-        head, self._head = self._head[:size], self._head[size:]
+        data, self._peeked = self._peeked[:size], self._peeked[size:]
+        data = data or self._fetch(size)
+        self._position += len(data)
+        return data
+
+    def peek(self, size: int) -> bytes:
+        """The next bytes, which stay unread. They are fewer only at the end."""
+        while len(self._peeked) < size and (more := self._fetch(size - len(self._peeked))):
+            self._peeked += more
+        return self._peeked[:size]
+
+    def tail(self) -> bytes:
+        """The last bytes, once a pipe has been read to its end."""
+        if self.size is None:
+            return self._tail
+        position = self._position
+        self.seek(max(0, self.seek(0, os.SEEK_END) - TAIL))
+        tail = self.peek(TAIL)
+        self.seek(position)
+        return tail
+
+    def _fetch(self, size: int) -> bytes:
         try:
-            return head or bytes(self._file.read(size))
+            data = bytes(self.raw.read(size))
         except BaseException as error:
             self._failure = error
             return b""
+        if not self._seekable:
+            self._tail = (self._tail + data)[-TAIL:]
+        return data
 
     def seekable(self) -> bool:
         return self._seekable
@@ -70,15 +97,15 @@ class InputFile:
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         if not self._seekable:
             return -1
-        self._head = b""
         try:
-            self._file.seek(offset, whence)
-            return self.tell()
+            self.raw.seek(*((self._position + offset, os.SEEK_SET) if whence == os.SEEK_CUR else (offset, whence)))
+            self._position, self._peeked = self.raw.tell(), b""
         except (OSError, ValueError, OverflowError):  # A damaged index points anywhere.
             return -1
+        return self._position
 
     def tell(self) -> int:
-        return self._file.tell()
+        return self._position
 
     def check(self) -> None:
         if isinstance(self._failure, KeyboardInterrupt | SystemExit):

@@ -1,22 +1,28 @@
 """Any input as gap-free 16 kHz blocks."""
 
 import os
-from collections.abc import Iterator
-from typing import IO, Self, TypeAlias
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import IO, TYPE_CHECKING, Any, Self, TypeAlias, cast
 
 import numpy as np
-import torch
 
 from ..errors import AudioError, OptionError
 from . import BLOCK_SECONDS, RATE, limits
-from .arrays import Samples
+from .arrays import Samples, is_tensor
 from .container import Container
 from .downmix import Downmix
 from .source import Chunk, Source
 
-AudioInput: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | torch.Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
+else:
+    Tensor = Any  # Reading a file needs no torch.
+
+AudioInput: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | Tensor
 
 BLOCK = BLOCK_SECONDS * RATE
+WORTH_SKIPPING = 3 * BLOCK  # A source has decoded up to two blocks more than it has given.
 LOUDEST = 8.0  # Times full scale. Float recorders do go above 1.
 
 
@@ -38,10 +44,10 @@ def open_audio(
         raise OptionError(
             f"start ({start:g} s) is past the end of any recording: the limit is {limits.MAX_HOURS} hours"
         )
-    if isinstance(audio, np.ndarray | torch.Tensor):
+    if isinstance(audio, np.ndarray) or is_tensor(audio):
         if track:
             raise OptionError(f"an array has no audio track {track}")
-        return Recording(Samples(audio, sample_rate or RATE), split_channels, start, end)
+        return Recording(Samples(cast(Any, audio), sample_rate or RATE), split_channels, start, end)
     if not isinstance(audio, str | os.PathLike | bytes | bytearray | memoryview) and not hasattr(audio, "read"):
         raise AudioError(
             f"audio must be a path, bytes, a binary file, an array or a tensor, not {type(audio).__name__}"
@@ -58,30 +64,57 @@ class Recording:
         self._source, self._start, self._end = source, start, end
         self._downmix = Downmix()
         self.name, self.track, self.frame_rate = source.name, source.track, source.frame_rate
-        self.warnings = source.warnings
+        self.warnings, self.seekable = source.warnings, source.seekable
         self.duration = source.duration  # The header's figure, until `blocks` has reached the end.
         self.speakers: list[str | None] = [None]
         if split_channels:
             self.speakers = [f"Channel {number + 1}" for number in range(source.channels)]
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """float32 [speakers, n], a few seconds each, from `start` on, with silence where the timestamps leave gaps."""
+    def blocks(self, cores: int = 1) -> Generator[np.ndarray, None, None]:
+        """float32 [speakers, n], a few seconds each, from `start` on, with silence where the timestamps leave gaps.
+
+        `cores` lets a long file be decoded in that many processes, which changes no sample.
+        """
         first = position = round(self._start * RATE)
         last = round(min(self._end or np.inf, 2 * limits.MAX_HOURS * 3600) * RATE)
-        for chunk in self._source.chunks(self._start):
-            limits.check_length(self.name, min(chunk.position, last) / RATE)
-            for block in self._blocks_of(chunk, position, last):
-                position += block.shape[1]
-                self.duration = self.duration and max(self.duration, position / RATE)
-                yield block
-            if chunk.position + chunk.samples.shape[1] > last:
-                self.duration = max(self.duration or 0, position / RATE)
-                return
+        with closing(self._source.chunks(self._start, self._end, cores)) as chunks:
+            for chunk in chunks:
+                limits.check_length(self.name, min(chunk.position, last) / RATE)
+                for block in self._blocks_of(chunk, position, last):
+                    position += block.shape[1]
+                    self.duration = self.duration and max(self.duration, position / RATE)
+                    yield block
+                if chunk.end > last:
+                    self.duration = max(self.duration or 0, position / RATE)
+                    return
         if position == first:
             if first:
                 raise OptionError(f"start ({self._start:g} s) is past the end of {self.name}")
             raise AudioError(f"{self.name} has no audio that can be decoded")
         self.duration = position / RATE
+
+    def excerpts(self, spans: Iterable[tuple[float, float]]) -> Iterator[np.ndarray]:
+        """Instead of `blocks`: the mono samples of each (start, end), in order of time. Past the end they are fewer."""
+        chunks: Iterator[Chunk] | None = None
+        chunk: Chunk | None = None
+        for start, end in spans:
+            position, last = round(start * RATE), round(end * RATE)
+            if chunks is None or (chunk and position - chunk.end > WORTH_SKIPPING):
+                chunks = self._source.chunks(start, None, 1)
+                chunk = next(chunks, None)
+            blocks = [np.zeros(0, np.float32)]
+            while chunk:
+                for block in self._blocks_of(chunk, position, last):
+                    position += block.shape[1]
+                    blocks.append(block.sum(0))
+                if chunk.end >= last:
+                    break
+                chunk = next(chunks, None)
+            yield np.concatenate(blocks)
+
+    def shot_changes(self) -> list[float]:
+        """When each shot of the picture begins, between `start` and `end`. Call it when done with `blocks`."""
+        return self._source.shot_changes(self._start, self._end)
 
     def _blocks_of(self, chunk: Chunk, position: int, last: int) -> Iterator[np.ndarray]:
         """The silence before a chunk, and what it adds between `position` and `last`."""

@@ -15,16 +15,13 @@ class Resampler:
         self.channels = channels
         self._resampler = av.AudioResampler("fltp", rate=RATE, threads=1)
 
-    def from_frame(self, frame: av.AudioFrame) -> np.ndarray:
-        return self._joined(self._resampler.resample(frame))
-
     def from_samples(self, samples: np.ndarray, rate: int) -> np.ndarray:
         """`samples` is float32 [channels, n]."""
         if not samples.size:
             return samples
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", f"{self.channels} channels")
         frame.sample_rate = rate
-        return self.from_frame(frame)
+        return self._joined(self._resampler.resample(frame))
 
     def flush(self) -> np.ndarray:
         return self._joined(self._resampler.resample(None))

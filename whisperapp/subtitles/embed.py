@@ -14,8 +14,8 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 
-from ..audio.container import LENIENT_TAGS, SEALED
 from ..audio.input_file import InputFile
+from ..audio.parts import LENIENT_TAGS, SEALED
 from ..errors import AudioError, OutputError
 from ..transcript import Transcript
 from .containers import CONTAINERS, track_language

@@ -10,23 +10,22 @@ from dataclasses import replace
 import numpy as np
 
 from ..audio import RATE
-from ..models.vad import FRAME, VoiceDetector
+from ..audio.level import STEADY, normalise_gain  # noqa: F401
+from ..models.vad import VoiceDetector
+from .strides import STRIDE, Stride
 from .window import SILENT, Window, frames
 
 LONGEST = frames(30)
 LONG_PAUSE = frames(4)  # No window, and so no segment, spans one.
 MARGIN = frames(0.5)  # Kept on either side of speech, for the soft sounds that the detector misses.
-STRIDE = 256 * FRAME  # Samples measured at once. It is fixed, so that cuts do not depend on how a file is packed.
-STEADY = 4.0  # dB. Syllables move the level by more than this, even under music.
 
 
 class Cutter:
     def __init__(self, start: float, speaker: str | None, vad: bool, by_utterance: bool) -> None:
         """`by_utterance` ends windows at short pauses too, so that each is likely to hold one language."""
         empty = np.empty(0, np.float32)
-        self._detector = VoiceDetector() if vad else None
+        self._detector = VoiceDetector()
         self._by_utterance = by_utterance
-        self._unmeasured = empty
         self._rest = Window(start, empty, empty, empty if vad else None, speaker)
 
     @property
@@ -34,30 +33,20 @@ class Cutter:
         """No window still to come starts before this time."""
         return self._rest.start
 
-    def feed(self, samples: np.ndarray) -> Iterator[Window]:
-        samples = np.concatenate([self._unmeasured, samples])
-        whole = len(samples) - len(samples) % STRIDE
-        self._unmeasured = samples[whole:]
-        for first in range(0, whole, STRIDE):
-            self._measure(samples[first : first + STRIDE])
-            while len(self._rest.level) > LONGEST + LONG_PAUSE:
-                yield from self._cut()
+    def add(self, stride: Stride) -> Iterator[Window]:
+        rest, voice = self._rest, None
+        if stride.features is not None and rest.voice is not None:
+            heard = self._detector.probabilities(stride.features) * (stride.level > SILENT - 10)
+            voice = np.concatenate([rest.voice, heard])
+        samples, level = np.concatenate([rest.samples, stride.samples]), np.concatenate([rest.level, stride.level])
+        self._rest = replace(rest, samples=samples, level=level, voice=voice)
+        while len(stride.samples) == STRIDE and len(self._rest.level) > LONGEST + LONG_PAUSE:
+            yield from self._cut()
 
     def finish(self) -> Iterator[Window]:
-        if len(self._unmeasured):
-            self._measure(self._unmeasured)
         self._rest = replace(self._rest, closing=True)
         while len(self._rest.samples) >= RATE // 100:
             yield from self._cut()
-
-    def _measure(self, samples: np.ndarray) -> None:
-        rest, padded = self._rest, np.pad(samples, (0, -len(samples) % FRAME), mode="reflect")
-        level = 10 * np.log10(padded.reshape(-1, FRAME).var(axis=1) + 1e-9)
-        voice = None
-        if self._detector and rest.voice is not None:
-            voice = np.concatenate([rest.voice, self._detector(normalise_gain(padded, level)) * (level > SILENT - 10)])
-        samples, level = np.concatenate([rest.samples, samples]), np.concatenate([rest.level, level])
-        self._rest = replace(rest, samples=samples, level=level, voice=voice)
 
     def _cut(self) -> Iterator[Window]:
         window, self._rest = self._rest.split(self._next_cut())
@@ -91,12 +80,6 @@ class Cutter:
             return None
         last = ends.argmax()
         return int(heard[last] + 1 + min(MARGIN, pauses[last] // 2))
-
-
-def normalise_gain(samples: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """Quiet sound brought up to the level of ordinary speech, which both networks were trained on."""
-    gain = min(-26.0 - float(np.percentile(level, 95)), 40.0)
-    return samples * np.float32(10 ** (gain / 20)) if gain > 0 else samples
 
 
 def _may_hide_speech(window: Window) -> bool:

@@ -1,0 +1,112 @@
+"""Share a track's pieces among processes.
+
+Threads would not do: PyAV takes the interpreter's lock four times for each packet, and two threads decode AAC no faster
+than one. Each process demuxes the whole file, which is cheap, so that no seek has to be trusted.
+"""
+
+import io
+import json
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+from functools import cache, partial
+from itertools import count, repeat
+from pathlib import Path
+from typing import IO, Any
+
+from .ahead import ReadAhead
+from .decoder import Decoded, TrackDecoder, TrackEnd
+from .demuxer import Demuxer
+
+SECONDS_EACH = 150  # Of sound, for a process to be worth starting.
+MAX_PROCESSES = 12  # More would only wait for the steps that take the sound in order.
+MAX_CHANNELS = 8  # Pieces wait whole, so each process holds memory in proportion.
+MAX_BYTE_RATE = 1 << 20  # A second. Beyond it the time goes on passing over the picture, in every process alike.
+USUAL_BYTE_RATE = 1 << 14
+OWN_PIECES = 1  # Decoded here, while the first process starts.
+# Left to itself, glibc hands a piece's memory back to the system, and every page of the next one faults.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+
+
+def decoded(
+    demuxer: Demuxer, skip_to: float | None, seconds: float | None, cores: int
+) -> Generator[Decoded, None, None]:
+    """All that follows `skip_to`, where the demuxer stands. `seconds` is how much will be read, if that is known."""
+    decoder = TrackDecoder(demuxer)
+    lanes = _lanes(demuxer, seconds, cores) if cores > 1 and decoder.is_divisible else 0
+    # Only one starts before the first window has been read, and none if a copy must be made: that would delay it.
+    early = min(lanes, not _in_memory(demuxer.file.raw))
+    with ExitStack() as stack:
+        file = cache(partial(_on_disk, demuxer.file.raw, stack))
+        processes: dict[int, Iterator[list[Decoded] | None]] = {}
+        for number in count():
+            for lane in range(len(processes), lanes if number else early):
+                processes[lane] = repeat(None)
+                with suppress(OSError):  # There is no room for a process, or for a copy.
+                    processes[lane] = _start(file(), demuxer, skip_to, OWN_PIECES + lane, lanes, stack)
+            piece = next(processes[(number - OWN_PIECES) % lanes]) if lanes and number >= OWN_PIECES else None
+            # What stopped a process, if it lies in the file, now happens here and is reported as on one core.
+            for each in decoder.piece(number) if piece is None else piece:
+                yield each
+                if isinstance(each, TrackEnd):
+                    return
+
+
+def _lanes(demuxer: Demuxer, seconds: float | None, cores: int) -> int:
+    raw, size = demuxer.file.raw, demuxer.file.size
+    # A frozen or embedded program is its own `sys.executable`.
+    if not (hasattr(os, "pread") and Path(sys.executable or "").name.lower().startswith("python")):
+        return 0
+    if size is None or not (_in_memory(raw) or type(getattr(raw, "raw", raw)) is io.FileIO):
+        return 0
+    whole = (demuxer.container.duration or 0) / 1e6 or size / USUAL_BYTE_RATE
+    if demuxer.layout.nb_channels > MAX_CHANNELS or (size > whole * MAX_BYTE_RATE and demuxer.format != "mov"):
+        return 0
+    return min(cores, MAX_PROCESSES, int((whole if seconds is None else seconds) / SECONDS_EACH))
+
+
+def _in_memory(raw: Any) -> bool:
+    return type(raw) is io.BytesIO  # A subclass may read something other than it holds.
+
+
+def _on_disk(raw: Any, stack: ExitStack) -> IO[bytes]:
+    if not _in_memory(raw):
+        return raw  # type: ignore[no-any-return]
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    copy.write(raw.getvalue())
+    copy.flush()
+    return copy
+
+
+def _start(
+    file: IO[bytes], demuxer: Demuxer, skip_to: float | None, first: int, step: int, stack: ExitStack
+) -> Iterator[list[Decoded] | None]:
+    """A process's pieces, and None for each that it fails to give."""
+    task = {"name": demuxer.file.name, "track": demuxer.number, "options": demuxer.options, "skip_to": skip_to}
+    path = [*sys.path, str(Path(__file__).parents[2])]  # An editable install is not on the path.
+    process = subprocess.Popen(
+        [sys.executable, "-PSm", f"{__package__}.piece_server", json.dumps(task | {"first": first, "step": step})],
+        stdin=file,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | KEEP_MEMORY | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, path))},
+        pipesize=1 << 20,
+    )
+    stack.enter_context(process)
+    receive: Callable[[], list[Decoded] | None] = partial(_receive, process)
+    pieces = stack.enter_context(closing(ReadAhead(repeat(receive), threads=1, depth=1)))
+    stack.callback(process.kill)
+    return pieces
+
+
+def _receive(process: subprocess.Popen[bytes]) -> list[Decoded] | None:
+    try:
+        return pickle.load(process.stdout)  # type: ignore[arg-type,no-any-return]
+    except Exception:  # The process has died, or something else in it has written there.
+        process.kill()
+        process.stdout.read()  # type: ignore[union-attr]
+        return None
