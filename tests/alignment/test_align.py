@@ -1,47 +1,17 @@
 import random
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
+from tests.alignment.hearing import garbled, heard, invented_sentences, spans, words_of
 from tests.media import RATE, TEXTS, silence, speech
-from whisperapp import OptionError, Segment, Transcript, Word
-from whisperapp.alignment.align import MAX_CHARACTERS, lay_over
-from whisperapp.text.words import split_words
+from whisperapp import OptionError, Segment
+from whisperapp.alignment.align import MAX_CHARACTERS
+from whisperapp.alignment.words import lay_over
 
 GARDEN, RIVER, TRAIN = TEXTS["medium"], TEXTS["other"], TEXTS["short"]
 UNSPOKEN = "The committee will publish its quarterly budget on Friday."
-
-
-def heard(*sentences, language="en"):
-    """A transcript in which each word takes 0.3 s, and sentences are 1 s apart."""
-    segments, time = [], 1.0
-    for text in sentences:
-        texts = split_words(text if language == "zh" else f" {text}")
-        words = [Word(word, time + 0.3 * i, time + 0.3 * (i + 1), 0.9) for i, word in enumerate(texts)]
-        segments.append(Segment(time, words[-1].end, "".join(texts), words=words, language=language))
-        time = words[-1].end + 1
-    return Transcript(segments, language, time)
-
-
-def words_of(transcript):
-    return [word for segment in transcript.segments for word in segment.words]
-
-
-def spans(items):
-    return np.array([(each.start, each.end) for each in items])
-
-
-def invented_sentences(count, seed):
-    rng = random.Random(seed)
-    vocabulary = ["".join(rng.choices("aaeeiioubcdfghklmnprsstt", k=rng.randint(2, 8))) for _ in range(800)]
-    return [" ".join(rng.choices(vocabulary, k=rng.randint(5, 14))).capitalize() + "." for _ in range(count)]
-
-
-def garbled(sentence, rng):
-    words = [word if rng.random() > 0.15 else word[::-1] for word in sentence.split()]
-    return " ".join(word for i, word in enumerate(words) if i in (0, len(words) - 1) or rng.random() > 0.04)
 
 
 def test_the_script_keeps_its_own_spelling_and_takes_the_heard_times():
@@ -54,7 +24,7 @@ def test_the_script_keeps_its_own_spelling_and_takes_the_heard_times():
 
 
 @pytest.mark.parametrize("place", range(3))
-@pytest.mark.parametrize("extra", [UNSPOKEN, "The train never leaves.", "Chapter 1\n\n", "[door slams]", "MARY:"])
+@pytest.mark.parametrize("extra", [UNSPOKEN, "The train never leaves.", "Chapter 1\n\n", "[door slams]", "(to Mary)"])
 def test_text_that_was_not_spoken_is_reported_and_moves_nothing(place, extra):
     recording, script = heard(TRAIN, RIVER), [TRAIN, RIVER]
     script.insert(place, extra)
@@ -131,32 +101,11 @@ def test_a_script_that_repeats_itself_does_not_slip():
     assert spans(aligned.segments) == pytest.approx(spans(recording.segments), abs=1)  # A turn is 3.7 s.
 
 
-@pytest.mark.parametrize(("offset", "pace"), [(0, 1), (-0.9, 1), (3600, 1), (12, 25 / 23.976), (5, 0.5)])
-def test_cues_come_back_in_sync_whatever_their_offset_and_drift(offset, pace):
-    truth = heard("Ding dong.", *invented_sentences(12, 0), "La la la la.", *invented_sentences(3, 1), "Bang bang.")
-    cues = [Segment(offset + pace * s.start, offset + pace * s.end, s.text) for s in truth.segments]
-    cues[3].text = " " + cues[3].text[1:].replace(" ", "\n", 1)
-    sounds = {0: " [doorbell]", 13: " ♪", 17: " (gunshots)"}
-    for index, text in sounds.items():
-        cues[index].text = text
-    recording = replace(truth, segments=[s for index, s in enumerate(truth.segments) if index not in sounds])
-    aligned = lay_over(recording, cues)
-    assert [segment.text for segment in aligned.segments] == [cue.text for cue in cues]
-    assert all("".join(word.word for word in segment.words) == segment.text for segment in aligned.segments)
-    assert spans(aligned.segments) == pytest.approx(spans(truth.segments), abs=0.01)
-    assert aligned.unaligned == ["[doorbell]", "♪", "(gunshots)"]
-
-
-def test_cues_of_which_nothing_was_heard_keep_their_times():
-    cues = [Segment(3, 5, " Bonjour à tous."), Segment(4, 9, " Nous allons parler.")]
-    assert spans(lay_over(heard(GARDEN), cues).segments).tolist() == [[3, 5], [4, 9]]
-
-
 @pytest.mark.parametrize("seed", range(40))
 def test_any_mixture_loses_no_text_and_keeps_times_in_order(seed):
     rng = random.Random(seed)
     pieces = [*invented_sentences(6, seed), "Yes.", "no", "[music]", "42", "♪", "A:", "你好。", "…", "the", "the"]
-    recording, texts = heard(*rng.choices(pieces, k=rng.randint(0, 12))), [*rng.choices(pieces, k=11), "Yes."]
+    recording, texts = heard(*rng.choices(pieces, k=rng.randint(0, 12))), ["Yes.", *rng.choices(pieces, k=11)]
     aligned = lay_over(recording, " ".join(texts))
     assert sorted("".join([aligned.text, *aligned.unaligned]).replace(" ", "")) == sorted(
         "".join(texts).replace(" ", "")
@@ -185,6 +134,11 @@ def test_a_recording_is_aligned_from_its_sound(tiny):
         (["a line"], {}, "text or a list of segments"),
         pytest.param("a" * (MAX_CHARACTERS + 1), {}, "too long", id="too long"),
         (TRAIN, {"split_channels": True}, "split_channels"),
+        (TRAIN, {"n_best": 1}, "n_best cannot be used"),
+        (TRAIN, {"top_logprobs": 2}, "top_logprobs cannot be used"),
+        (TRAIN, {"chinese_script": "Hant"}, "chinese_script cannot be used"),
+        (f"ADA: {TRAIN}", {"speakers": 2}, "names its speakers"),
+        ([Segment(float("nan"), 1, TRAIN)], {}, "cannot run from nan"),
     ],
 )
 def test_an_unusable_script_is_refused_before_any_work(tiny, script, options, cause):

@@ -1,68 +1,72 @@
-"""Time text that is already known: transcribe the recording, and lay the text over the words that were heard."""
+"""The entry point. Torch and Numba are imported only once words have to be heard."""
 
 import re
-from bisect import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import groupby, islice
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from math import isfinite
+from typing import Any
 
 from ..audio.recording import AudioInput
 from ..errors import OptionError
 from ..options import Options
-from ..text.sentences import opens_sentence
-from ..text.words import split_words
-from ..transcript import Progress, Segment, Transcript, Word
-from .resync import resync
-from .script import time_script
-
-if TYPE_CHECKING:
-    from ..transcriber import Transcriber
+from ..transcript import Progress, Segment, Transcript
+from .cues import moved_by_speech, place_by_speech
+from .dialogue import read_turns
+from .speech.detector import DetectedActivity, can_read_twice
+from .speech.place import CERTAIN, Placement
 
 MAX_CHARACTERS = 10_000_000  # About a week of speech.
-LONG_PAUSE, LONGEST_SEGMENT = 2.0, 30.0
+MAX_SECONDS = 1e8  # Of a cue's times, before or after zero.
+REFUSED = {
+    "split_channels": "a script is aligned with all channels together",
+    "n_best": "the text is the script's own",
+    "top_logprobs": "the text is the script's own",
+    "chinese_script": "the text is the script's own",
+}
 
 
 def align(
-    transcriber: "Transcriber",
+    transcribe: Callable[..., Transcript],
     audio: AudioInput,
     script: str | list[Segment],
     progress: Callable[[Progress], object] | None = None,
+    cores: int | None = None,
+    /,
     **options: Any,
 ) -> Transcript:
-    """The script's own text with times. What was not spoken is listed in `unaligned`."""
-    _check(script, Options.parse(**options))
-    heard = transcriber.transcribe(audio, progress=progress, **options | {"word_timestamps": True})
-    aligned = lay_over(heard, script)
-    if options.get("word_timestamps") is False:
-        aligned.segments = [replace(segment, words=[]) for segment in aligned.segments]
-    return aligned
+    """The script's own text with times. `transcribe` works like `Transcriber.transcribe`, and may not be needed."""
+    transcribe, progress = getattr(transcribe, "transcribe", transcribe), options.pop("progress", progress)
+    parsed = check(script, **options)
+    wants_words = options.get("word_timestamps") is not False
+    can_detect = parsed.vad and not parsed.start and parsed.end is None and can_read_twice(audio)
+
+    @cache
+    def by_voice() -> tuple[DetectedActivity, Placement | None]:
+        assert not isinstance(script, str)
+        activity = DetectedActivity(audio, parsed, cores)
+        return activity, place_by_speech(script, activity)
+
+    if not isinstance(script, str) and can_detect and not (wants_words or parsed.speakers):
+        activity, placement = by_voice()
+        if placement and placement.odds > CERTAIN:
+            if progress:
+                progress(Progress(activity.duration, activity.duration))
+            return moved_by_speech(activity.transcript(), script, placement)
+
+    from .words import lay_over
+
+    heard = transcribe(audio, progress=progress, **options | {"word_timestamps": True})
+    aligned = lay_over(heard, script, lambda: by_voice()[1] if can_detect else None)
+    return aligned if wants_words else replace(aligned, segments=[replace(each, words=[]) for each in aligned.segments])
 
 
-def lay_over(heard: Transcript, script: str | list[Segment]) -> Transcript:
-    """Align a script with a transcript that has word times."""
-    texts = [" " + script.lstrip("\ufeff").strip()] if isinstance(script, str) else [cue.text for cue in script]
-    parts = [split_words(text, heard.language) for text in texts]
-    timed = time_script(parts, [word for segment in heard.segments for word in segment.words], heard.duration)
-    if isinstance(script, str):
-        segments, unaligned = _sentences(parts[0], timed)
-    else:
-        rest = iter(timed)
-        found = [[word for word in islice(rest, len(part)) if word] for part in parts]
-        segments = resync(script, parts, found, heard.duration)
-        unaligned = [_tidy(cue.text).strip() for cue, words in zip(script, found, strict=True) if not words]
-    starts, languages = [each.start for each in heard.segments], [each.language for each in heard.segments]
-    for index, segment in enumerate(segments):
-        segment.id = index
-        segment.language = languages[max(bisect(starts, segment.end - 0.01) - 1, 0)] if starts else heard.language
-        segment.start, segment.end = round(segment.start, 3), round(segment.end, 3)
-        for word in segment.words:
-            word.start, word.end = round(word.start, 3), round(word.end, 3)
-    warnings = [] if any(timed) else ["none of the text was heard; is it this recording's, in the spoken language?"]
-    return replace(heard, segments=segments, unaligned=unaligned, warnings=heard.warnings + warnings)
-
-
-def _check(script: str | list[Segment], options: Options) -> None:
+def check(script: str | list[Segment], **options: Any) -> Options:
+    """Refuse a script or an option that cannot be used, before any work is done."""
+    for name, reason in REFUSED.items():
+        if options.get(name):
+            raise OptionError(f"{name} cannot be used in aligning: {reason}")
+    parsed = Options.parse(**options)
     if not isinstance(script, str | list) or (isinstance(script, list) and not all(type(c) is Segment for c in script)):
         raise OptionError(
             "a script is text or a list of segments; whisperapp.subtitles.reading.read_script reads files"
@@ -72,35 +76,10 @@ def _check(script: str | list[Segment], options: Options) -> None:
         raise OptionError(f"the script is too long: the limit is {MAX_CHARACTERS:,} characters")
     if not any(re.search(r"\w", text) for text in texts):
         raise OptionError("the script has no words")
-    if options.split_channels:
-        raise OptionError("a script is aligned with all channels together, so split_channels cannot be used")
-
-
-def _sentences(words: list[str], timed: list[Word | None]) -> tuple[list[Segment], list[str]]:
-    """The spoken sentences, and the passages between them that were not spoken."""
-    segments, unaligned = [], []
-    for is_spoken, run in groupby(zip(words, timed, strict=True), lambda pair: pair[1] is not None):
-        texts, found = zip(*run, strict=True)
-        if not is_spoken:
-            unaligned.append(_tidy("".join(texts)).strip())
-            continue
-        for sentence in _split(list(filter(None, found))):
-            tidy = [replace(word, word=_tidy(word.word)) for word in sentence]
-            segments.append(Segment(tidy[0].start, tidy[-1].end, "".join(word.word for word in tidy), words=tidy))
-    return segments, unaligned
-
-
-def _split(words: list[Word]) -> Iterator[list[Word]]:
-    first = 0
-    for index in range(1, len(words)):
-        before, word = words[index - 1], words[index]
-        pause, length = word.start - before.end, word.end - words[first].start
-        is_overdue = length > LONGEST_SEGMENT or (length > LONGEST_SEGMENT / 3 and pause > 0.25)
-        if opens_sentence(before.word, word.word) or pause > LONG_PAUSE or is_overdue:
-            yield words[first:index]
-            first = index
-    yield words[first:]
-
-
-def _tidy(text: str) -> str:
-    return re.sub(r"[^\S\xa0\u202f]+", " ", text)
+    if isinstance(script, list):
+        for cue in script:
+            if not all(isfinite(time) and abs(time) < MAX_SECONDS for time in (cue.start, cue.end)):
+                raise OptionError(f"a cue cannot run from {cue.start:g} s to {cue.end:g} s: {cue.text.strip()!r:.40}")
+    elif parsed.speakers and any(turn.speaker for turn in read_turns(script)):
+        raise OptionError("speakers cannot be used with a script that names its speakers")
+    return parsed

@@ -10,7 +10,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ..models.jit import cached_jit
 
 WINDOW = 600  # Words of each side that are compared at once.
 LONGEST_WORD = 24  # Letters that are compared.
@@ -109,7 +110,7 @@ def _edges(words: list[str]) -> np.ndarray:
     return np.cumsum([0, *map(len, words)])
 
 
-@njit(cache=True, nogil=True)
+@cached_jit
 def _best_matches(a: np.ndarray, b: np.ndarray, a_jumps: np.ndarray, b_jumps: np.ndarray) -> np.ndarray:
     """The best chain of local alignments. `inside` scores paths that are in one, and `outside` those between two."""
     # A move is 0 for a change of state, or has a bit for each side that it advances; `outside` has the upper two.
@@ -138,7 +139,7 @@ def _best_matches(a: np.ndarray, b: np.ndarray, a_jumps: np.ndarray, b_jumps: np
     return _trace(moves, inside[-1] >= outside[-1], a_jumps, b_jumps)
 
 
-@njit(cache=True, nogil=True)
+@cached_jit
 def _trace(moves: np.ndarray, is_inside: bool, a_jumps: np.ndarray, b_jumps: np.ndarray) -> np.ndarray:
     i, j = last, until = len(a_jumps) - 1, len(b_jumps) - 1
     found, count = np.empty((i + j, 4), np.int64), 0

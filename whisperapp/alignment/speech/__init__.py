@@ -1,0 +1,1 @@
+"""Place cues by when people speak, whatever they say. It needs neither Whisper nor torch."""
