@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.media import noise, speech
+from tests.media import noise, silence, speech
 from tests.speakers.talking import talk, words, wrongly_given
+from whisperapp import AudioError
 from whisperapp.options import Options
+from whisperapp.speakers.known import name_known
 from whisperapp.speakers.label import label_speakers
 from whisperapp.speakers.phrases import LONGEST, change_odds, cut
 from whisperapp.speakers.stage import SpeakerStage, parted
@@ -62,6 +64,18 @@ def test_one_voice_is_one_speaker(tiny, label):
 def test_names_go_in_order_of_first_speech_and_are_never_shared(plain, label):
     assert wrongly_given(label(plain, speaker_names=["Ada"]), ("Ada", "Speaker 2")) == []
     assert label(plain, speaker_names=["Speaker 2"]).speakers == ["Speaker 2", "Speaker 3"]
+
+
+def test_a_sample_names_the_speaker_with_its_voice_and_no_other(plain, label, speaker_model):
+    labelled = label(plain)
+
+    def named(samples):
+        return name_known(labelled, talk()[0], speaker_model, samples).speakers
+
+    assert named({"Eve": speech("french"), "Ada": speech("medium")}) == ["Ada", "Speaker 2"]
+    assert named({"Speaker 2": speech("short")}) == ["Speaker 2", "Speaker 3"]
+    with pytest.raises(AudioError, match="sample of 'Ada' has no speech"):
+        named({"Ada": silence(3)})
 
 
 def test_segments_without_word_times_are_labelled_whole(plain, label):
@@ -123,10 +137,10 @@ def test_parts_have_their_own_tokens(tiny, texts):
     tokens = [tokenizer.token_to_id("<|notimestamps|>") + 1, *tokenizer.encode(text)]
     said = [Word(word, index, index + 0.5, 1.0) for index, word in enumerate(texts)]
     whole = Segment(0, 4, text, words=said, tokens=tokens, top_logprobs=[[(token, 0.0)] for token in tokens])
-    whole.alternatives = [Hypothesis(text, tokens, 0.0)]
+    whole.alternatives, whole.logprobs = [Hypothesis(text, tokens, 0.0)], tokens
     parts = parted(whole, ["A", "B", "A", "A"], tokenizer.decode)
     assert [(part.start, part.end, part.speaker) for part in parts] == [(0, 0.5, "A"), (1, 1.5, "B"), (2, 4, "A")]
     assert [tokenizer.decode(part.tokens) for part in parts] == [texts[0], texts[1], texts[2] + texts[3]]
     assert [token for part in parts for token in part.tokens] == tokens
-    assert all([top[0][0] for top in part.top_logprobs] == part.tokens for part in parts)
+    assert all([top[0][0] for top in part.top_logprobs] == part.logprobs == part.tokens for part in parts)
     assert [len(part.alternatives) for part in parts] == [1, 0, 0]

@@ -24,6 +24,11 @@ NOISE = 0.115  # The standard error of likeness, at unit weight.
 BLOCK = 256  # Clusters compared at once, which keeps time linear and memory flat.
 
 
+def signal_in(seconds: np.ndarray) -> np.ndarray:
+    """The expected cosine between a voice and the embedding of so much of its speech."""
+    return np.sqrt(seconds / (seconds + HALF_NOISE))
+
+
 @dataclass(frozen=True)
 class Clusters:
     """Sums over each cluster's phrases. They give the mean likeness of all pairs, without the phrases."""
@@ -34,8 +39,7 @@ class Clusters:
     @classmethod
     def of(cls, phrases: list[Phrase]) -> Self:
         """One for each phrase."""
-        seconds = np.array([phrase.seconds for phrase in phrases])
-        signal = np.sqrt(seconds / (seconds + HALF_NOISE))  # The expected cosine with its voice.
+        signal = signal_in(np.array([phrase.seconds for phrase in phrases]))
         scale = 0.6 * signal / (1 - 0.7 * signal**2)  # Signal over noise, some of which no length removes.
         vectors = np.stack([phrase.embedding for phrase in phrases]) * scale[:, None].astype(np.float32)
         return cls(vectors, np.stack([scale * signal, scale**2, (scale * signal) ** 2], axis=1))

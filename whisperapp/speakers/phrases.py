@@ -40,11 +40,15 @@ def words_of(segment: Segment) -> list[Word]:
     return segment.words or [Word(segment.text, segment.start, segment.end, 1.0)]
 
 
+def features_of(window: Window) -> np.ndarray:
+    """Raised first, or the quiet bands of a quiet recording would fall below the filterbank's floor."""
+    return filterbank(np.pad(normalise_gain(window.samples, window.level), (0, LENGTH)))
+
+
 def find_phrases(model: SpeakerModel, window: Window, words: list[Word], previous: Word | None) -> list[Phrase]:
     """`previous` is the last word of an earlier window."""
-    samples = normalise_gain(window.samples, window.level)
-    features = filterbank(np.pad(samples, (0, LENGTH)))
-    segmentation = Segmentation(model, samples)
+    features = features_of(window)
+    segmentation = Segmentation(model, normalise_gain(window.samples, window.level))
     spans = [(word.start - window.start, word.end - window.start) for word in words]
     heard = [segmentation.change(before, after) for before, after in pairwise(spans)]
     changes = [change_odds(previous, words[0], 0.5) if previous else 0.0, *map(change_odds, words, words[1:], heard)]

@@ -41,7 +41,7 @@ class SpeakerStage:
             for segment in segments
         ]
         in_order = dict.fromkeys(speaker for each in heard for speaker in each)
-        names = dict(zip(in_order, _names(self._options.speaker_names), strict=False))
+        names = dict(zip(in_order, speaker_names(self._options.speaker_names), strict=False))
         return [
             part
             for segment, each in zip(segments, heard, strict=True)
@@ -66,6 +66,7 @@ def parted(segment: Segment, speakers: list[str], decode: Decode | None) -> list
             speaker=speakers[first],
             words=segment.words[first:stop],
             tokens=tokens[since:until],
+            logprobs=segment.logprobs[since:until],
             top_logprobs=segment.top_logprobs[since:until],
             alternatives=[] if first else segment.alternatives,
             doubts=list(segment.doubts),
@@ -81,7 +82,8 @@ def _tokens_within(tokens: list[int], characters: int, decode: Decode | None) ->
     return bisect_left(range(len(tokens)), characters, key=lambda stop: len(decode(tokens[:stop])))
 
 
-def _names(given: tuple[str, ...]) -> Iterator[str]:
+def speaker_names(given: tuple[str, ...]) -> Iterator[str]:
+    """The given names, then numbered ones that are not among them."""
     yield from given
     numbered = (f"Speaker {number}" for number in count(len(given) + 1))
     yield from (name for name in numbered if name not in given)
