@@ -156,7 +156,9 @@ def main() -> None:
         print(added(given.added_to, given.speaker_model, [item.audio for item in items], given.repeats))
         return
     heard = transcripts(items, given.model, given.fresh)
-    print("| | Words with the wrong speaker | Right counts | Times real time | For each CPU second |\n" + "|---" * 5 + "|")
+    print(
+        "| | Words with the wrong speaker | Right counts | Times real time | For each CPU second |\n" + "|---" * 5 + "|"
+    )
     for name, load in {"whisperapp": ours, **({"senko": senko} if given.peer else {})}.items():
         report(name, items, heard, isolated(run, load, given.speaker_model, items, heard))
 
