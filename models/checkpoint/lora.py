@@ -54,7 +54,7 @@ class Adapter:
                 raise self._misfit(name)
             rank = parts["A" if "A" in parts else "embedding_A"].shape[0]
             merge = partial(_merge, tensors[name], parts, self._scale(layer, rank))
-            tensors[name] = LazyTensor(tensors[name].shape, merge, tensors[name].path)
+            tensors[name] = LazyTensor(tensors[name].shape, merge)
         if tensors[OUTPUT] is tensors[EMBEDDING]:
             del tensors[OUTPUT]
         return tensors

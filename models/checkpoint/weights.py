@@ -22,7 +22,6 @@ EMBEDDING, OUTPUT = "decoder.embed_tokens.weight", "proj_out.weight"
 class LazyTensor:
     shape: tuple[int, ...]
     read: Callable[[], Tensor]
-    path: Path | None = None
 
 
 Tensors = dict[str, LazyTensor]
@@ -34,10 +33,6 @@ class Weights:
 
     tensors: Tensors
     prefix: str = ""
-
-    @property
-    def files(self) -> dict[str, Any]:
-        return {name: tensor.path for name, tensor in self.tensors.items()}
 
     @property
     def parameters(self) -> int:
@@ -86,7 +81,7 @@ def read_tensors(path: Path) -> Tensors:
             shapes = {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, OSError) as error:
         raise CheckpointError(f"{path} is damaged or unreadable: {error}") from error
-    return {name: LazyTensor(shape, partial(_read_safetensor, path, name), path) for name, shape in shapes.items()}
+    return {name: LazyTensor(shape, partial(_read_safetensor, path, name)) for name, shape in shapes.items()}
 
 
 def unpickle(path: Path) -> Any:
@@ -109,7 +104,7 @@ def lazy_tensors(state: Any, path: Path) -> Tensors:
     embedding = state.get(f"model.{EMBEDDING}")
     if embedding is not None and OUTPUT in state and state[OUTPUT].is_set_to(embedding):
         del state[OUTPUT]  # torch saves a tied tensor under both its names.
-    return {name: LazyTensor(tuple(tensor.shape), tensor.detach().clone, path) for name, tensor in state.items()}
+    return {name: LazyTensor(tuple(tensor.shape), tensor.detach().clone) for name, tensor in state.items()}
 
 
 def _read_safetensor(path: Path, name: str) -> Tensor:
