@@ -1,4 +1,4 @@
-"""The tuned CPU path: int8 kernels for x86-64, written in Numba. Start reading at operations.py."""
+"""The tuned CPU path: int8 kernels for x86-64 and Arm, written in Numba. Start reading at operations.py."""
 
 import logging
 from functools import cache

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..operations import HEAD, Cursor
 from .buffers import address, dense, empty_floats
 from .compiler import Bytes, Floats, Integers, Kernel, inline
+from .pool import this_thread
 from .quantise import TOP_CODE, quantise_group
 from .records import (
     BIASES,
@@ -24,7 +25,6 @@ from .records import (
     VALUE_STEPS,
     VALUES,
 )
-from .team import this_thread
 from .tile import PANEL, ROWS, multiply
 from .vectors import (
     LANES,
@@ -45,6 +45,7 @@ from .vectors import (
 )
 
 _QUERIES_PER_TASK = 120
+_AHEAD = 8192  # Bytes. The decoder reads each record once a step, so it comes from main memory.
 
 
 def attend_records(q: Tensor, records: Tensor, cursor: Cursor | None = None) -> Tensor:
@@ -59,7 +60,7 @@ def attend_records(q: Tensor, records: Tensor, cursor: Cursor | None = None) -> 
         raise ValueError("these queries do not fit the cache")
     q, out, parts = dense(q), empty_floats(n, queries, heads * HEAD), -(-queries // _QUERIES_PER_TASK)
     source = records.data_ptr(), records.stride(0), heads, address(slots)
-    this_thread.team.run(_attend, n * heads * parts, parts, *source, q.data_ptr(), queries, stride, out.data_ptr())
+    this_thread.pool.run(_attend, n * heads * parts, parts, *source, q.data_ptr(), queries, stride, out.data_ptr())
     return out
 
 
@@ -78,20 +79,22 @@ def _attend(
     tile, sums = scratch(ROWS * BLOCK), scratch(ROWS * blocks * LANES)
     for first in range(top, min(top + _QUERIES_PER_TASK, queries), ROWS):
         count, start = min(ROWS, queries - first), window * queries + first
-        asked, heard = q + (start * stride + head * HEAD), out + (start * width + head * HEAD)
+        query, result = q + (start * stride + head * HEAD), out + (start * width + head * HEAD)
         for row in range(count):
-            quantise_group(asked + row * stride, HEAD, q_codes + row * HEAD, q_scales + 2 * row)
+            quantise_group(query + row * stride, HEAD, q_codes + row * HEAD, q_scales + 2 * row)
             for i in range(0, HEAD, LINE):
-                prefetch(asked + ((row + ROWS) * stride + i))
-                prefetch(heard + (row * width + i))
+                prefetch(query + ((row + ROWS) * stride + i))
+                prefetch(result + (row * width + i))
         for block in range(blocks):
             _score(count, q_codes, q_scales, record, block * BLOCK, tile)
             for row in range(count):
                 i = row * blocks + block
-                scales[2 * i] = _weigh(tile + row * BLOCK, record + block * BLOCK, codes + i * BLOCK, sums + i * LANES)
+                scales[2 * i] = _exponentiate(
+                    tile + row * BLOCK, record + block * BLOCK, codes + i * BLOCK, sums + i * LANES
+                )
         for row in range(count):
-            _balance(scales + 2 * row * blocks, sums + row * blocks * LANES, blocks)
-        _mix(count, blocks, codes, scales, record, tile, heard, width)
+            _normalise(scales + 2 * row * blocks, sums + row * blocks * LANES, blocks)
+        _sum_values(count, blocks, codes, scales, record, tile, result, width)
 
 
 @inline
@@ -99,11 +102,11 @@ def _score(count: int, codes: Bytes, scales: Floats, record: Floats, start: int,
     """Queries times the codes of the block of keys from `start` on -> tile [count, BLOCK]."""
     for left in range(0, BLOCK, PANEL):
         panel, sums = as_bytes(record + KEYS) + (start + left) * HEAD, record + (KEY_SUMS + start + left)
-        multiply(count, 1, HEAD, codes, scales, panel, sums, tile + left, BLOCK, panel)
+        multiply(count, 1, HEAD, codes, scales, panel, sums, tile + left, BLOCK, panel + _AHEAD, PANEL)
 
 
 @inline
-def _weigh(scores: Floats, record: Floats, codes: Bytes, sums: Floats) -> float:
+def _exponentiate(scores: Floats, record: Floats, codes: Bytes, sums: Floats) -> float:
     """One query's products with a block's keys -> codes for weights relative to the top score. Returns that."""
     highs, mass = splat(-math.inf), splat(0.0)
     for i in range(0, BLOCK, LANES):
@@ -120,7 +123,7 @@ def _weigh(scores: Floats, record: Floats, codes: Bytes, sums: Floats) -> float:
 
 
 @inline
-def _balance(scales: Floats, sums: Floats, blocks: int) -> None:
+def _normalise(scales: Floats, sums: Floats, blocks: int) -> None:
     """Turn each block's highest score into the step that makes all the weights add up to 1."""
     peak, mass = splat(-math.inf), splat(0.0)
     for block in range(blocks):
@@ -134,14 +137,14 @@ def _balance(scales: Floats, sums: Floats, blocks: int) -> None:
 
 
 @inline
-def _mix(
+def _sum_values(
     count: int, blocks: int, codes: Bytes, scales: Floats, record: Floats, tile: Floats, out: Floats, stride: int
 ) -> None:
     """Probabilities times values. A record that was never written gives zeros."""
     for left in range(0, HEAD, PANEL):
         panel = as_bytes(record + VALUES) + left * CAPACITY
-        multiply(count, blocks, BLOCK, codes, scales, panel, None, tile + left, HEAD, panel)
+        multiply(count, blocks, BLOCK, codes, scales, panel, None, tile + left, HEAD, panel + _AHEAD, PANEL)
     for row in range(count):
         for i in range(0, HEAD, LANES):
-            mix = load(tile + (row * HEAD + i)) * load(record + (VALUE_STEPS + i)) if blocks else splat(0.0)
-            store(out + (row * stride + i), mix + load(record + (VALUE_MEANS + i)))
+            weighted = load(tile + (row * HEAD + i)) * load(record + (VALUE_STEPS + i)) if blocks else splat(0.0)
+            store(out + (row * stride + i), weighted + load(record + (VALUE_MEANS + i)))

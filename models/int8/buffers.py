@@ -14,24 +14,24 @@ from torch import Tensor
 _RECYCLED = range(2**17, 2**23)
 
 
-class _Spares(threading.local):
+class _FreeBuffers(threading.local):
     def __init__(self) -> None:
         self.by_size: defaultdict[int, list[mmap.mmap]] = defaultdict(list)
 
 
-_spares = _Spares()
+_free = _FreeBuffers()
 
 
 def empty_floats(*shape: int) -> Tensor:
-    """Room for a result. A large one returns to this thread's spares when its tensor is dropped."""
+    """Room for a result. A large one returns to this thread's free buffers when its tensor is dropped."""
     count = math.prod(shape)
     if count not in _RECYCLED:
         return torch.empty(shape, dtype=torch.float32, device="cpu")
     size = 4 << count.bit_length()
-    spares = _spares.by_size[size]
-    pages = spares.pop() if spares else _untouched(size)
+    free = _free.by_size[size]
+    pages = free.pop() if free else _untouched(size)
     array = np.ndarray(shape, np.float32, pages)
-    weakref.finalize(array, spares.append, pages)
+    weakref.finalize(array, free.append, pages)
     return torch.from_numpy(array)
 
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from ..operations import HEAD, Cursor
 from .buffers import address, dense, empty_floats
 from .compiler import Floats, Halves, Integers, Kernel, inline
+from .pool import this_thread
 from .records import SCORE_SCALE
-from .team import this_thread
 from .vectors import LANES, exp2, given, largest, load, maximum, scratch, splat, store, total
 
 
@@ -23,9 +23,9 @@ def causal_attention(qkv: Tensor, self_kv: Tensor, cursor: Cursor) -> Tensor:
     rows, positions = cursor.rows.contiguous(), cursor.positions.contiguous()
     ancestry = None if cursor.ancestry is None else cursor.ancestry.contiguous()
     arguments = g, t, pair // 2, *map(address, (qkv, rows, positions, self_kv)), self_kv.stride(0)
-    team = this_thread.team
-    team.run(_write, n, *arguments)
-    team.run(_attend, n * g * t, *arguments, address(ancestry), cursor.span, out.data_ptr())
+    pool = this_thread.pool
+    pool.run(_write, n, *arguments)
+    pool.run(_attend, n * g * t, *arguments, address(ancestry), cursor.span, out.data_ptr())
     return out
 
 
@@ -51,7 +51,7 @@ def _attend(
     beam, heads = task // t, width // HEAD
     length = positions[beam // g * t + task % t] + 1
     padded = -(-length // LANES) * LANES
-    q, heard, scores = qkv + task * 3 * width, out + task * width, scratch(heads * padded)
+    q, result, scores = qkv + task * 3 * width, out + task * width, scratch(heads * padded)
     for position in range(length):
         row = ancestry[beam * span + position] if given(ancestry) else rows[beam]
         key = self_kv + (row * row_stride + position * 2 * width)
@@ -68,7 +68,7 @@ def _attend(
         for head in range(heads):
             weight = scores[head * padded + position]
             for i in range(0, HEAD, LANES):
-                cell, share = heard + (head * HEAD + i), load(value + (head * HEAD + i)) * weight
+                cell, share = result + (head * HEAD + i), load(value + (head * HEAD + i)) * weight
                 store(cell, load(cell) + share if position else share)
 
 

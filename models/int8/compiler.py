@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import numba
+from llvmlite import binding
 from numba import types
 from numba.core import cgutils
+from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
+from ..jit import enable_cache
 from .isa import usable_sets
 
 ISA = usable_sets()[0]
+binding.initialize_native_asmparser()  # For `vectors.assemble`.
 
 # Kernels take integers and bare addresses, which any thread can be handed without Python's help.
 Floats = Annotated[Any, types.CPointer(types.float32)]
@@ -42,11 +46,10 @@ class Kernel:
     @cached_property
     def address(self) -> int:
         hints = [parameter.annotation for parameter in signature(self._function).parameters.values()]
-        prototype = types.void(*(types.int64 if hint is int else get_args(hint)[1] for hint in hints))
-        try:
-            self._code: Any = numba.cfunc(prototype, error_model="numpy", cache=True)(self._function)
-        except Exception:  # The cache is damaged, or there is nowhere to write it. Any other error comes again.
-            self._code = numba.cfunc(prototype, error_model="numpy")(self._function)
+        parameters = tuple(types.int64 if hint is int else get_args(hint)[1] for hint in hints)
+        self._code: Any = CFunc(self._function, (parameters, types.void), {}, {"error_model": "numpy"})
+        enable_cache(self._code, self._function)
+        self._code.compile()
         return int(self._code.address)
 
 

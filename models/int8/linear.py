@@ -8,8 +8,8 @@ from torch import Tensor
 from ..operations import Linear, Norm
 from .buffers import address, dense, empty_floats, untouched_zeros
 from .compiler import Bytes, Floats, Kernel, Vector, inline
-from .quantise import pack_column, quantise_group
-from .team import this_thread
+from .pool import this_thread
+from .quantise import columns_of, pack_column, quantise_group
 from .tile import PANEL, ROWS, multiply
 from .vectors import (
     LANES,
@@ -31,6 +31,7 @@ from .vectors import (
 GROUP = 128
 BAND = 120  # Rows whose codes stay in a core's cache while every panel passes by.
 _ROWS_PER_TASK = 16
+_PACE = PANEL // 4  # Each of a band's first four tiles fetches a quarter of the next panel.
 
 
 class Int8Linear(Linear):
@@ -41,7 +42,8 @@ class Int8Linear(Linear):
         self.gelu, self._panel_count = gelu, -(-self.width // PANEL)
         group = max(size for size in range(16, GROUP + 1, 16) if self.depth % size == 0)
         self._groups, columns = self.depth // group, self._panel_count * PANEL
-        self._panels = untouched_zeros(self._panel_count, self.depth // 4, PANEL)
+        self._panels = untouched_zeros(columns * self.depth // 4)
+        self._columns = columns_of(self._panels, self.depth)
         self._sums, self._steps, self._biases = (untouched_zeros(count * columns) for count in (self._groups, 1, 1))
         if bias is not None:
             self._biases[: self.width] = bias
@@ -50,25 +52,25 @@ class Int8Linear(Linear):
         self._layer = self._groups, group, self.width, *map(address, (self._panels, self._sums, self._steps))
         half = weight.dtype == torch.float16
         weight = weight.contiguous() if half else dense(weight)
-        this_thread.team.run(_pack_panel, self._panel_count, *self._layer, half, address(weight))
+        this_thread.pool.run(_pack_panel, self._panel_count, *self._layer, half, address(weight))
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         *leading, depth = x.shape
-        shape, rows, team = (*leading, self.width), math.prod(leading), this_thread.team
+        shape, rows, pool = (*leading, self.width), math.prod(leading), this_thread.pool
         if depth != self.depth or (residual is not None and residual.shape != shape):
             raise ValueError(f"a layer from {self.depth} to {self.width} values was given the wrong shape")
         (x, stride), residual = _evenly_spaced(x), None if residual is None else dense(residual)
         room, out = empty_floats(rows * (depth // 4 + 2 * self._groups)), empty_floats(*shape)
         codes = rows, room.data_ptr(), room.data_ptr() + rows * depth
-        team.run(_quantise_rows, -(-rows // _ROWS_PER_TASK), *codes, *self._input, x.data_ptr(), stride)
+        pool.run(_quantise_rows, -(-rows // _ROWS_PER_TASK), *codes, *self._input, x.data_ptr(), stride)
         bands = -(-rows // BAND)
-        strips = 1 if team.cores == 1 else min(self._panel_count, team.cores * (2 if bands > 1 else 1))
+        strips = 1 if pool.cores == 1 else min(self._panel_count, pool.cores * (2 if bands > 1 else 1))
         ending = self._biases.data_ptr(), self.gelu, address(residual), out.data_ptr()
-        team.run(_multiply_band, bands * strips, strips, *codes, *self._layer, *ending)
+        pool.run(_multiply_band, bands * strips, strips, *codes, *self._layer, *ending)
         return out
 
     def rows(self, indices: Tensor) -> Tensor:
-        codes = self._panels[indices // PANEL, :, indices % PANEL].contiguous().view(torch.int8)
+        codes = self._columns[indices // PANEL, indices % PANEL].contiguous().view(torch.int8)
         return codes * self._steps[indices, None]
 
 
@@ -134,10 +136,10 @@ def _multiply_band(
     top, strip, depth, panel_count = task // strips * BAND, task % strips, groups * group, -(-width // PANEL)
     tile = scratch(ROWS * PANEL)
     for left in range(strip * panel_count // strips * PANEL, (strip + 1) * panel_count // strips * PANEL, PANEL):
-        panel = panels + left * depth
+        panel, panel_sums = panels + left * depth, sums + left * groups
         for first in range(top, min(top + BAND, rows), ROWS):
             count = min(ROWS, rows - first)
-            ahead = panel + (4 + min((first - top) // ROWS, 3)) * (depth * PANEL // 4)
+            ahead = panel + depth * (PANEL + min((first - top) // ROWS, 3) * _PACE)
             row_codes, row_scales = codes + first * depth, scales + 2 * first * groups
             corner = first * width + left
             for row in range(count):
@@ -145,7 +147,7 @@ def _multiply_band(
                     prefetch(out + (corner + row * width + i))
                     if given(residual):
                         prefetch(residual + (corner + row * width + i))
-            multiply(count, groups, group, row_codes, row_scales, panel, sums + left * groups, tile, PANEL, ahead)
+            multiply(count, groups, group, row_codes, row_scales, panel, panel_sums, tile, PANEL, ahead, _PACE)
             for row in range(count):
                 place = corner + row * width
                 _finish(tile + row * PANEL, steps + left, biases + left, gelu, residual, out, place, width - left)

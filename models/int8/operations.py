@@ -10,8 +10,8 @@ from .attention import attend_records
 from .buffers import empty_floats, untouched_zeros
 from .causal import causal_attention
 from .linear import Int8Linear
+from .pool import this_thread
 from .records import RECORD, read_keys, write_records
-from .team import this_thread
 
 
 class Int8Operations(Operations):
@@ -22,7 +22,7 @@ class Int8Operations(Operations):
     def share_cores(self, cores: int) -> None:
         """Little is left for torch to do, and its idle threads would spin on the cores that ours need."""
         super().share_cores(1)
-        this_thread.team.resize(cores)
+        this_thread.pool.resize(cores)
 
     def linear(self, weight: Tensor, bias: Tensor | None, norm: Norm | None = None, gelu: bool = False) -> Linear:
         build = super().linear if weight.shape[1] % 16 else Int8Linear

@@ -1,25 +1,52 @@
 """Turn floats into the two kinds of codes that `tile.multiply` reads."""
 
-from .compiler import ISA, Bytes, Floats, inline
-from .tile import PANEL
-from .vectors import LANES, as_floats, largest, load, maximum, minimum, rounded, smallest, splat, store, total
+import torch
+from numba import types
+from torch import Tensor
 
-TOP_CODE = float(ISA.top_code)
+from .compiler import ISA, Bytes, Floats, inline, instruction
+from .dot import TERMS
+from .tile import PANEL
+from .vectors import (
+    FLOATS,
+    LANES,
+    LONG,
+    WORDS,
+    Builder,
+    Value,
+    as_floats,
+    emit_round,
+    largest,
+    load,
+    maximum,
+    minimum,
+    pick,
+    read,
+    rounded,
+    smallest,
+    splat,
+    store,
+    total,
+    write,
+)
+
+BOTTOM_CODE, TOP_CODE = map(float, ISA.codes)
+_WORDS = TERMS // 4  # Of one column, side by side in a panel.
 TINY = 1e-20  # The least step, so that a constant input divides by something.
 
 
 @inline
 def quantise_group(x: Floats, count: int, codes: Bytes, scale: Floats) -> None:
-    """Activations -> unsigned codes that span their range, and scale = (step, low)."""
+    """Activations -> codes that span their range, and scale = (step, zero)."""
     lows = highs = load(x)
     for i in range(LANES, count, LANES):
         lows, highs = minimum(lows, load(x + i)), maximum(highs, load(x + i))
     low = smallest(lows)
-    step = (largest(highs) - low) / TOP_CODE + TINY
+    step = (largest(highs) - low) / (TOP_CODE - BOTTOM_CODE) + TINY
     inverse = 1 / step
     for i in range(0, count, LANES):
-        store(codes + i, (load(x + i) - low) * inverse)
-    scale[0], scale[1] = step, low
+        store(codes + i, (load(x + i) - low) * inverse + BOTTOM_CODE)
+    scale[0], scale[1] = step, low - BOTTOM_CODE * step
 
 
 @inline
@@ -38,7 +65,25 @@ def pack_column(x: Floats, groups: int, group: int, column: int, codes: Bytes, p
             store(codes + i, code)
             partial += code
         sums[(column - lane) * groups + index * PANEL + lane] = total(partial)
-    source, target = as_floats(codes), as_floats(panels + (column - lane) * depth) + lane  # Four codes at a time.
-    for i in range(depth // 4):
-        target[i * PANEL] = source[i]
+    source, target = as_floats(codes), as_floats(panels + ((column - lane) * depth + lane * TERMS))
+    for i in range(0, depth // 4, _WORDS):  # Four codes at a time.
+        for word in range(_WORDS):
+            target[i * PANEL + word] = source[i + word]
     return step
+
+
+@instruction(types.void)
+def pack_rows(builder: Builder, target: Value, x: Value, stride: Value, inverses: Value) -> None:
+    """Write TERMS rows of a vector of columns, each times its inverse step, to their place in a panel."""
+    words = [WORDS(None)] * _WORDS
+    for row in range(TERMS):
+        values = read(builder, builder.gep(x, [builder.mul(stride, LONG(row))]), FLOATS)
+        byte = builder.and_(emit_round(builder, builder.fmul(values, inverses)), WORDS([255] * LANES))
+        words[row // 4] = builder.or_(words[row // 4], builder.shl(byte, WORDS([8 * (row % 4)] * LANES)))
+    write(builder, target, pick(builder, words, (word * LANES + i for i in range(LANES) for word in range(_WORDS))))
+
+
+def columns_of(panels: Tensor, depth: int) -> Tensor:
+    """Panels, flat in the last dimension -> a view [..., panels, PANEL, depth / TERMS], TERMS codes an element."""
+    pieces = panels.view(torch.int32 if TERMS == 4 else torch.int64)
+    return pieces.unflatten(-1, (-1, depth // TERMS, PANEL)).mT

@@ -12,10 +12,11 @@ from torch import Tensor
 from ..operations import HEAD
 from .buffers import address, dense
 from .compiler import Floats, Kernel, inline
-from .quantise import TINY, pack_column
-from .team import this_thread
+from .dot import TERMS
+from .pool import this_thread
+from .quantise import TINY, columns_of, pack_column, pack_rows
 from .tile import PANEL
-from .vectors import LANES, as_bytes, given, load, maximum, scratch, splat, store, store_interleaved
+from .vectors import LANES, as_bytes, given, load, maximum, scratch, splat, store
 
 BLOCK = 128  # Frames.
 CAPACITY = 12 * BLOCK  # Whisper's 1,500 frames, in whole blocks.
@@ -41,13 +42,12 @@ def write_records(records: Tensor, kv: Tensor, bias: Tensor | None) -> None:
         raise ValueError("these keys and values do not fit the cache")
     kv, bias = dense(kv), None if bias is None else dense(bias)
     source = kv[..., -2 * heads * HEAD :].data_ptr(), frames, stride, address(bias)
-    this_thread.team.run(_write_record, n * heads, records.data_ptr(), records.stride(0), heads, *source)
+    this_thread.pool.run(_write_record, n * heads, records.data_ptr(), records.stride(0), heads, *source)
 
 
 def read_keys(records: Tensor) -> Tensor:
     """One head's records [n, RECORD] -> its keys, less their mean, [n, CAPACITY, HEAD]."""
-    panels = records[:, KEYS:VALUES].unflatten(1, (-1, HEAD // 4, PANEL))
-    codes = panels.transpose(2, 3).reshape(-1, CAPACITY, HEAD // 4).view(torch.int8)
+    codes = columns_of(records[:, KEYS:VALUES], HEAD).flatten(1, 2).view(torch.int8)
     return codes * (records[:, KEY_STEPS:KEY_SUMS, None] / SCORE_SCALE)
 
 
@@ -73,7 +73,7 @@ def _write_record(
 
 @inline
 def _centre(x: Floats, frames: int, stride: int, out: Floats, means: Floats) -> None:
-    """Gather one head's frames, less their mean, and pad them with zeros to a multiple of four."""
+    """Gather one head's frames, less their mean, and pad them with zeros to a multiple of TERMS."""
     for i in range(0, HEAD, LANES):
         store(means + i, splat(0.0))
     for frame in range(frames):
@@ -81,7 +81,7 @@ def _centre(x: Floats, frames: int, stride: int, out: Floats, means: Floats) -> 
             value = load(x + (frame * stride + i))
             store(out + (frame * HEAD + i), value)
             store(means + i, load(means + i) + value * (1 / frames))
-    for frame in range(-(-frames // 4) * 4):
+    for frame in range(-(-frames // TERMS) * TERMS):
         for i in range(0, HEAD, LANES):
             cell = out + (frame * HEAD + i)
             store(cell, load(cell) - load(means + i) if frame < frames else splat(0.0))
@@ -96,8 +96,6 @@ def _pack_values(values: Floats, frames: int, record: Floats) -> None:
             highs = maximum(highs, maximum(value, 0.0 - value))
         steps = highs / 127.0 + TINY
         store(record + (VALUE_STEPS + i), steps)
-        panel, inverse = record + (VALUES + i // PANEL * PANEL * CAPACITY // 4 + i % PANEL), 1.0 / steps
-        for frame in range(0, frames, 4):
-            x = values + (frame * HEAD + i)
-            a, b, c, d = load(x), load(x + HEAD), load(x + 2 * HEAD), load(x + 3 * HEAD)
-            store_interleaved(panel + frame // 4 * PANEL, a * inverse, b * inverse, c * inverse, d * inverse)
+        panel, inverses = as_bytes(record + VALUES) + (i // PANEL * PANEL * CAPACITY + i % PANEL * TERMS), 1.0 / steps
+        for frame in range(0, frames, TERMS):
+            pack_rows(panel + frame * PANEL, values + (frame * HEAD + i), HEAD, inverses)

@@ -1,7 +1,7 @@
-"""Gives kernels a register of floats, with arithmetic, loads and stores, and gives their pointers arithmetic."""
+"""Gives kernels a vector of floats, with arithmetic, loads and stores, and gives their pointers arithmetic."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -12,6 +12,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from .compiler import ISA, Vector, inline, instruction
 
 LANES = ISA.lanes
+REGISTER = 4 if ISA.is_arm else LANES  # Floats in a register.
 LINE = 16  # Floats in a cache line.
 BYTE, WORD, LONG, FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
 FLOATS, WORDS, HALVES = (ir.VectorType(kind, LANES) for kind in (FLOAT, WORD, ir.HalfType()))
@@ -35,6 +36,25 @@ vector = VectorType("whisperapp.vector")
 def call(builder: Builder, name: str, result: ir.Type, *values: Value, **flags: Any) -> Value:
     prototype = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), values, **flags)
+
+
+def assemble(
+    builder: Builder, text: str, constraints: str, result: ir.Type, *values: Value, volatile: bool = False
+) -> Value:
+    prototype = ir.FunctionType(result, [value.type for value in values])
+    return builder.asm(prototype, text.replace("\n", r"\0A"), constraints, values, side_effect=volatile)
+
+
+def pick(builder: Builder, parts: list[Value], lanes: Iterable[int]) -> Value:
+    """Some lanes of 1, 2, 4... vectors laid end to end."""
+
+    def shuffle(left: Value, right: Value, lanes: list[int]) -> Value:
+        return builder.shuffle_vector(left, right, ir.VectorType(WORD, len(lanes))(lanes))
+
+    while len(parts) > 1:
+        both = list(range(2 * parts[0].type.count))
+        parts = [shuffle(left, right, both) for left, right in zip(parts[::2], parts[1::2], strict=True)]
+    return shuffle(parts[0], parts[0], list(lanes))
 
 
 def read(builder: Builder, pointer: Value, kind: ir.Type) -> Value:
@@ -63,10 +83,21 @@ def _widen(builder: Builder, value: Value) -> Value:
     return value if value.type == FLOATS else repeat(builder, value)
 
 
-def _round(builder: Builder, value: Value) -> Value:
+def emit_round(builder: Builder, value: Value) -> Value:
+    if ISA.is_arm:
+        registers = (pick(builder, [value], range(i, i + REGISTER)) for i in range(0, LANES, REGISTER))
+        name, words = "llvm.aarch64.neon.fcvtns.v4i32.v4f32", ir.VectorType(WORD, REGISTER)
+        return pick(builder, [call(builder, name, words, register) for register in registers], range(LANES))
     if LANES == 8:
         return call(builder, "llvm.x86.avx.cvt.ps2dq.256", WORDS, value)
     return call(builder, "llvm.x86.avx512.mask.cvtps2dq.512", WORDS, value, WORDS(None), ir.IntType(16)(-1), WORD(4))
+
+
+def _extreme(builder: Builder, comparison: str, left: Value, right: Value) -> Value:
+    """The larger or the smaller of each pair, in the form that the processor has one instruction for."""
+    if ISA.is_arm:
+        return call(builder, f"llvm.{'max' if comparison == '>' else 'min'}num.v{LANES}f32", FLOATS, left, right)
+    return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
 
 
 def _define_arithmetic(name: str, *operators: Callable[..., Any]) -> None:
@@ -149,37 +180,25 @@ def load(builder: Builder, pointer: Value) -> Value:
 def store(builder: Builder, pointer: Value, value: Value) -> None:
     """Write float32 values, float16 ones through a 16-bit pointer, or the nearest integers through a byte pointer."""
     if pointer.type == BYTE.as_pointer():
-        value = builder.trunc(_round(builder, value), ir.VectorType(BYTE, LANES))
+        value = builder.trunc(emit_round(builder, value), ir.VectorType(BYTE, LANES))
     elif pointer.type != FLOAT.as_pointer():
         value = builder.fptrunc(value, HALVES)
     write(builder, pointer, value)
 
 
-@instruction(types.void)
-def store_interleaved(builder: Builder, pointer: Value, *values: Value) -> None:
-    """Round four vectors to bytes, and write their first lanes, then their second lanes, and so on."""
-    words = WORDS(None)
-    for place, value in enumerate(values):
-        byte = builder.and_(_round(builder, value), WORDS([255] * LANES))
-        words = builder.or_(words, builder.shl(byte, WORDS([8 * place] * LANES)))
-    write(builder, pointer, words)
-
-
 @instruction(vector)
 def rounded(builder: Builder, value: Value) -> Value:
-    return builder.sitofp(_round(builder, value), FLOATS)
+    return builder.sitofp(emit_round(builder, value), FLOATS)
 
 
 @instruction(vector)
 def maximum(builder: Builder, left: Value, right: Value) -> Value:
-    right = _widen(builder, right)
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+    return _extreme(builder, ">", left, _widen(builder, right))
 
 
 @instruction(vector)
 def minimum(builder: Builder, left: Value, right: Value) -> Value:
-    right = _widen(builder, right)
-    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+    return _extreme(builder, "<", left, _widen(builder, right))
 
 
 @instruction(types.float32)
@@ -223,5 +242,4 @@ def rough_exp2(builder: Builder, x: Value, factor: Value) -> Value:
     """factor * 2 ** x to 3%, for x up to 0, in a third of the time: a float's bits are nearly its logarithm."""
     start = builder.sitofp(builder.bitcast(_widen(builder, factor), WORDS), FLOATS)
     bits = call(builder, f"llvm.fma.v{LANES}f32", FLOATS, x, FLOATS([2.0**23] * LANES), start)
-    least = FLOATS([2.0**29] * LANES)
-    return builder.bitcast(_round(builder, builder.select(builder.fcmp_ordered(">", bits, least), bits, least)), FLOATS)
+    return builder.bitcast(emit_round(builder, _extreme(builder, ">", bits, FLOATS([2.0**29] * LANES))), FLOATS)

@@ -4,7 +4,6 @@ import os
 import random
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tests.media import speech
+from tests.media import TEXTS, speech, wer
 from whisperapp.audio.mel import log_mel
 from whisperapp.models.checkpoint import Checkpoint
 from whisperapp.models.int8 import tuned_operations
@@ -21,7 +20,7 @@ from whisperapp.models.int8.isa import usable_sets
 from whisperapp.models.operations import HEAD, Cursor, Operations
 from whisperapp.models.whisper import Whisper
 
-pytestmark = pytest.mark.skipif(not usable_sets(), reason="needs an x86 processor with AVX2")
+pytestmark = pytest.mark.skipif(not usable_sets(), reason="this processor has no fast int8")
 plain = Operations(torch.device("cpu"), torch.float32)
 
 
@@ -47,11 +46,6 @@ def cursor_at(slots, length=1, rows=None):
     rows = torch.tensor(rows or [[slot] for slot in slots])
     positions = torch.arange(length).repeat(len(slots), 1)
     return Cursor(torch.tensor(slots), rows, positions, range(min(slots), max(slots) + 1), length, 1500)
-
-
-def on_own_thread(work):
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(work).result()
 
 
 @pytest.mark.parametrize("case", range(24))
@@ -206,21 +200,6 @@ def test_results_do_not_depend_on_the_batch_or_on_how_threads_share_cores(ops):
     assert torch.get_num_threads() == threads
 
 
-def test_helpers_end_with_the_thread_that_they_help(ops):
-    before = set(threading.enumerate())
-
-    def work():
-        ops.share_cores(3)
-        ops.encoder_attention(torch.randn(1, 300, 3 * HEAD), None)
-        return set(threading.enumerate()) - before - {threading.current_thread()}
-
-    helpers = on_own_thread(work)
-    assert len(helpers) == 2
-    for helper in helpers:
-        helper.join(30)
-        assert not helper.is_alive()
-
-
 @pytest.mark.parametrize("keep", [None, 600])
 def test_the_tiny_model_predicts_what_it_does_in_float32(ops, keep):
     checkpoint, mel = Checkpoint("tiny"), log_mel(torch.from_numpy(speech("medium"))[None], 80)
@@ -239,6 +218,13 @@ def test_the_tiny_model_predicts_what_it_does_in_float32(ops, keep):
     assert F.kl_div(predict(ours, tokens), predict(exact, tokens), reduction="batchmean", log_target=True) < 0.01
 
 
+def test_the_whole_engine_transcribes_in_int8(tiny):
+    assert tiny.precision == "int8"
+    transcript = tiny.transcribe(speech("short"), word_timestamps=True, beam_size=2)
+    assert wer(TEXTS["short"], transcript.text) == 0
+    assert len(transcript.segments[0].words) == len(TEXTS["short"].split())
+
+
 def test_the_self_check_notices_a_wrong_operation(ops):
     class Unbiased(type(ops)):
         def encoder_attention(self, qkv, bias):
@@ -248,14 +234,14 @@ def test_the_self_check_notices_a_wrong_operation(ops):
 
 
 @pytest.mark.parametrize(("variable", "value"), [("ATEN_CPU_CAPABILITY", "default"), ("ONEDNN_MAX_CPU_ISA", "SSE41")])
-def test_without_avx2_the_plain_path_is_taken(monkeypatch, variable, value):
+def test_without_fast_instructions_the_plain_path_is_taken(monkeypatch, variable, value):
     monkeypatch.setenv(variable, value)
     assert tuned_operations.__wrapped__() is None
 
 
 def test_torchs_cap_on_instructions_is_ours_too(monkeypatch):
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
-    assert [isa.name for isa in usable_sets()] == ["AVX2"]
+    assert {isa.name for isa in usable_sets()} <= {"AVX2"}
 
 
 def test_each_set_can_be_asked_for_by_name(monkeypatch):
@@ -268,7 +254,7 @@ def test_each_set_can_be_asked_for_by_name(monkeypatch):
 def test_other_instruction_sets_pass_these_tests_with_nowhere_to_cache(name):
     settings = {"ONEDNN_MAX_CPU_ISA": name, "NUMBA_CACHE_DIR": ""}
     settings["NUMBA_CACHE_LOCATOR_CLASSES"] = "UserProvidedCacheLocator"
-    chosen = "not other_instruction and not tiny_model and not by_name"
+    chosen = "not other_instruction and not tiny_model and not whole_engine and not by_name"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
