@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.media import TEXTS, speech, write_media
+from tests.speakers.networks import use_as_default
 from whisperapp.cli import main
 from whisperapp.models.sizes import SIZES
 
@@ -40,6 +41,7 @@ def files(tmp_path_factory, tiny):
 def folder(files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    use_as_default(monkeypatch)
     for size in SIZES:
         monkeypatch.setitem(SIZES, size, SIZES["tiny"])
 

@@ -29,7 +29,7 @@ def wait_until(condition):
 def wait_until_idle(transcriber):
     engine = transcriber._engine("transcribe")
     busy = {"whisperapp-pipeline", "whisperapp-reader", "whisperapp-inputs"}
-    wait_until(lambda: not engine._busy and not busy & {thread.name for thread in threading.enumerate()})
+    wait_until(lambda: not engine._workers[0]._busy and not busy & {thread.name for thread in threading.enumerate()})
 
 
 def in_forked_child(work):
@@ -295,7 +295,7 @@ def test_garbage_collected_on_a_worker_or_under_the_queues_lock_stops_its_transc
     with engine._waiting._lock:
         del transcriber
         gc.collect()
-    wait_until(lambda: not any(worker.is_alive() for worker in engine._workers))
+    wait_until(lambda: not any(worker.is_alive() for worker in engine._threads))
 
 
 def test_the_language_is_detected_without_transcribing(tiny, monkeypatch):

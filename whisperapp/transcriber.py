@@ -117,6 +117,14 @@ class Transcriber:
         finally:
             call.cancel()
 
+    def label_speakers(self, transcript: Transcript, audio: AudioInput, **options: Any) -> Transcript:
+        """A copy of a recording's transcript with its speakers, by default as many as are found."""
+        from .speakers.label import label_speakers
+
+        parsed = Options.parse(**options)
+        model, parsed = self._speakers(self._engine("transcribe")), replace(parsed, speakers=parsed.speakers or "auto")
+        return in_thread(label_speakers, transcript, audio, model, parsed, self.tokenizer.decode).result()
+
     def align(
         self, audio: AudioInput, script: str | list[Segment], progress: ProgressCallback | None = None, **options: Any
     ) -> Transcript:

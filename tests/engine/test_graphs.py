@@ -145,7 +145,7 @@ def test_the_step_reads_nothing_back_and_stays_on_its_device(tiny, key, sampling
     chain, _ = SlotTables(4).combine([2], [request.chain])
     search, slots = Search(key, model.decoder, model.decoder.new_cache(4, 13), 4), torch.arange(4, device=device)
     with Devices() as devices:
-        search.step(slots, chain, Shape(range(4), 64, 64, 1500, sampling, top_logprobs=2, has_slot_tables=True))
+        search.step(slots, chain, Shape(64, 64, range(4), 1500, sampling, top_logprobs=2, has_slot_tables=True))
     assert devices.seen == {"meta"}
 
 

@@ -1,10 +1,8 @@
 """A loaded model, and the threads that drive its schedulers."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import torch
@@ -12,18 +10,18 @@ import torch
 from ..errors import ModelError
 from ..models.backends import DeviceError, choose_device, choose_operations
 from ..models.checkpoint import Checkpoint, CheckpointError
-from ..models.operations import Operations
 from ..models.resources import usable_cores
 from ..models.whisper import Whisper
 from ..options import Settings
 from ..text.tokenizer import Tokenizer
 from ..threads import in_thread, join, start_thread
-from ..timing.heads import Heads, choose_heads
+from ..timing.heads import choose_heads
 from .plan import Plan
 from .runner import ModelRunner
 from .scheduler import Scheduler
 from .sequence import Deferred, Sequence, Work
 from .waiting import WaitingQueue
+from .worker import Worker
 
 T = TypeVar("T")
 
@@ -48,14 +46,25 @@ class Engine:
         except (CheckpointError, DeviceError) as error:
             raise ModelError(str(error)) from error
         self.name, self.device, self.precision = settings.model, ops.device, ops.precision
-        self._waiting, self._is_stopped = WaitingQueue(), False
-        self._busy: set[int] = set()
-        self._wakeups = [SimpleQueue[None]() for _ in self.plan.slots]
-        heads = cache(partial(choose_heads, model, self.tokenizer, self.checkpoint.alignment_heads))
-        self._workers = [
-            start_thread("worker", partial(self._work, worker, model, heads), stop=self.stop)
-            for worker in range(len(self.plan.slots))
-        ]
+        self._waiting = WaitingQueue()
+        heads, busy = (
+            cache(partial(choose_heads, model, self.tokenizer, self.checkpoint.alignment_heads)),
+            set[Worker](),
+        )
+        self._workers = [Worker(model.ops.share_cores, self.plan.cores, busy) for _ in self.plan.slots]
+
+        def work(worker: Worker, slots: int) -> None:
+            with torch.inference_mode(), torch.cuda.device(ops.device if ops.device.type == "cuda" else -1):
+                runner = ModelRunner(model, self.tokenizer, heads, self.plan, worker)
+                scheduler = Scheduler(runner, self._waiting, slots, self.plan.group, self.plan.reserved)
+                try:
+                    worker.run(scheduler.step)
+                finally:  # However this thread ends, no caller is left waiting.
+                    self.stop()
+                    scheduler.fail_all(_closed())
+
+        shares = zip(self._workers, self.plan.slots, strict=True)
+        self._threads = [start_thread("worker", partial(work, *share), stop=self.stop) for share in shares]
 
     async def run(self, sequence: Sequence, work: Work[T]) -> T:
         """Do one piece of work on a sequence. The first waits for a slot, and encodes the audio."""
@@ -65,7 +74,7 @@ class Engine:
         sequence.work = work
         if is_new:
             self._waiting.put(sequence)
-        if self._is_stopped:
+        if self._workers[0].is_stopped:
             raise _closed()
         self._wake()
         return (await answer)()
@@ -77,39 +86,16 @@ class Engine:
 
     def stop(self) -> None:
         """The workers end within one encoder layer or decoding step, and let go of the weights."""
-        self._is_stopped = True
-        self._wake()
+        for worker in self._workers:
+            worker.stop()
 
     def close(self) -> None:
         self.stop()
-        join(self._workers)
+        join(self._threads)
 
     def _wake(self) -> None:
-        for wakeup in self._wakeups:
-            if wakeup.empty():
-                wakeup.put(None)
-
-    def _work(self, worker: int, model: Whisper, heads: Callable[[], Heads]) -> None:
-        plan, device, pause = self.plan, model.ops.device, partial(self._share_cores, model.ops)
-        with torch.inference_mode(), torch.cuda.device(device if device.type == "cuda" else -1):
-            runner = ModelRunner(model, self.tokenizer, heads, plan, pause)
-            scheduler = Scheduler(runner, self._waiting, plan.slots[worker], plan.group, plan.reserved)
-            try:
-                while not self._is_stopped:
-                    self._wakeups[worker].get()
-                    self._busy.add(worker)
-                    while not self._is_stopped:
-                        pause()
-                        if not scheduler.step():
-                            break
-                    self._busy.discard(worker)
-            finally:  # However this thread ends, no caller is left waiting.
-                self.stop()
-                scheduler.fail_all(_closed())
-
-    def _share_cores(self, ops: Operations) -> None:
-        """A lone clip gets every core, and under load each worker gets its share."""
-        ops.share_cores(max(self.plan.cores // len(self._busy), 1))
+        for worker in self._workers:
+            worker.wake()
 
 
 def _deliver(loop: asyncio.AbstractEventLoop, answer: asyncio.Future[Any], result: Deferred[Any]) -> None:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 
 import torch
 
@@ -25,8 +24,7 @@ class Graphs:
         used = shape.slot_range.stop
         slots = 1 << (used - 1).bit_length() if used <= 16 else -(-used // 16) * 16
         span = min(-(-shape.span // 64) * 64, self._dimensions.context)
-        return replace(
-            shape,
+        return shape._replace(
             slot_range=range(min(slots, self._slots)),
             span=span,
             length=span,

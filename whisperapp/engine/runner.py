@@ -1,8 +1,9 @@
 """Runs the model on the windows in fixed slots. One thread drives it, and it never waits for a result."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -23,6 +24,16 @@ from .search import Search, Shape
 from .sequence import Attend, BatchKey, Candidate, Deferred, FirstTokenProbs, Generate, Sequence
 
 ATTENTION_GROUP = 8  # Windows to a pass; each needs up to 25 MB for its attention.
+
+
+class Host(Protocol):
+    """The thread that drives a runner."""
+
+    def share_cores(self) -> None:
+        """Called between the encoder's layers."""
+
+    def has_news(self) -> bool:
+        """Whether the scheduler may have something else to run."""
 
 
 class Abandoned(Exception):
@@ -48,10 +59,9 @@ class Batch:
 
 class ModelRunner:
     def __init__(
-        self, model: Whisper, tokenizer: Tokenizer, heads: Callable[[], Heads], plan: Plan, pause: Callable[[], None]
+        self, model: Whisper, tokenizer: Tokenizer, heads: Callable[[], Heads], plan: Plan, host: Host
     ) -> None:
-        """`pause` is called between the encoder's layers."""
-        self._model, self._tokenizer, self._heads, self._plan, self._pause = model, tokenizer, heads, plan, pause
+        self._model, self._tokenizer, self._heads, self._plan, self._host = model, tokenizer, heads, plan, host
 
     def resize(self, slots: int) -> range:
         vars(self).pop("_cache", None)
@@ -75,10 +85,6 @@ class ModelRunner:
     def _all_slots(self) -> Tensor:
         return self._model.ops.integers(range(max(self._plan.slots)))
 
-    @cached_property
-    def _classes(self) -> Tensor:
-        return self._model.ops.integers([self._tokenizer.no_speech, *self._tokenizer.languages.values()])
-
     def encode(self, sequences: dict[int, Sequence]) -> None:
         """The sequences must be folded alike."""
         model, cache, windows = self._model, self._cache, list(sequences.values())
@@ -86,7 +92,7 @@ class ModelRunner:
         def between_layers() -> None:
             if all(window.is_released for window in windows):
                 raise Abandoned
-            self._pause()
+            self._host.share_cores()
 
         mel = log_mel(_stacked([window.samples for window in windows], model.ops.device), model.dimensions.mel_bins)
         try:
@@ -100,12 +106,12 @@ class ModelRunner:
     def classify(self, slots: list[int]) -> dict[int, Deferred[FirstTokenProbs]]:
         decoder = self._model.decoder
         tokens, cursor = self._from_start({slot: [self._tokenizer.start_of_transcript] for slot in slots})
-        logits = decoder.logits(decoder(tokens[:, None], cursor, self._cache)).flatten(0, 2)
-        logprobs = read_back(logits.log_softmax(1)[:, self._classes])
+        logits = read_back(decoder.logits(decoder(tokens[:, None], cursor, self._cache)))
 
         def probabilities(row: int) -> FirstTokenProbs:
-            no_speech, languages = logprobs()[row, 0], logprobs()[row, 1:]
-            return FirstTokenProbs(float(np.exp(no_speech)), torch.from_numpy(languages).softmax(0).numpy())
+            own = torch.from_numpy(logits()[row, 0, 0])
+            languages = own[list(self._tokenizer.languages.values())].softmax(0).numpy()
+            return FirstTokenProbs(float(own.softmax(0)[self._tokenizer.no_speech]), languages)
 
         return {slot: partial(probabilities, row) for row, slot in enumerate(slots)}
 
@@ -133,22 +139,30 @@ class ModelRunner:
             self._active[slot] = ActiveSearch(each, len(each.prefix))
 
     def step(self, slots: list[int]) -> dict[int, Deferred[list[Candidate]]]:
+        """A batch that has the device to itself goes on until a search ends, or until there is news."""
         key = self._active[slots[0]].work.key
         search, batch, context = self._searches[key], self._batch(key, slots), self._model.dimensions.context
-        for _ in range(self._plan.steps):
-            length = span = 0
-            for active in batch.searches.values():
-                active.length += 1
-                length, span = max(length, active.length), max(span, active.length + len(active.work.prompt) - 1)
-            shape = replace(batch.shape, span=min(span, context), length=min(length, context))
-            # A graph steps idle slots too, so it cannot leave out a search that must run apart.
-            if self._graphs and not batch.chain.own and len(slots) == self._count(key):
-                shape = self._graphs.padded(shape)
-                step = partial(search.step, self._all_slots[: shape.slot_range.stop], batch.chain, shape)
-                self._graphs.run((key, shape, batch.chain_key), step)
-            else:
-                search.step(batch.slots, batch.chain, shape)
-        return self._ended(key, batch)
+        searches, is_alone = batch.searches.values(), len(slots) == len(self._active)
+        # A graph steps idle slots too, so it cannot leave out a search that must run apart.
+        graphs = self._graphs if self._graphs and not batch.chain.own and len(slots) == self._count(key) else None
+        length = max(active.length for active in searches)
+        span = max(active.length + len(active.work.prompt) - 1 for active in searches)
+        steps = 0
+        while True:
+            for _ in range(self._plan.steps):
+                steps += 1
+                shape = Shape(min(span + steps, context), min(length + steps, context), *batch.shape[2:])
+                if graphs:
+                    shape = graphs.padded(shape)
+                    step = partial(search.step, self._all_slots[: shape.slot_range.stop], batch.chain, shape)
+                    graphs.run((key, shape, batch.chain_key), step)
+                else:
+                    search.step(batch.slots, batch.chain, shape)
+            if (ended := self._ended(key, search, batch)) or not is_alone or self._host.has_news():
+                break
+        for active in searches:
+            active.length += steps
+        return ended
 
     def stop(self, slot: int) -> None:
         if active := self._active.pop(slot, None):
@@ -183,12 +197,12 @@ class ModelRunner:
         self._batches[key] = Batch(searches, self._model.ops.integers(slots), chain, chain_key, shape)
         return self._batches[key]
 
-    def _ended(self, key: BatchKey, batch: Batch) -> dict[int, Deferred[list[Candidate]]]:
-        search = self._searches[key]
-        look = batch, read_back(search.ended)
+    def _ended(self, key: BatchKey, search: Search, batch: Batch) -> dict[int, Deferred[list[Candidate]]]:
         if self._plan.looks_late:
-            look, self._unread[key] = self._unread.get(key, look), look
-        batch, steps = look[0], look[1]().tolist()
+            look = batch, read_back(search.ended)
+            (batch, earlier), self._unread[key] = self._unread.get(key, look), look
+        if not any(steps := earlier().tolist() if self._plan.looks_late else search.ended.tolist()):
+            return {}
         return {
             slot: search.candidates(slot, active.work, steps[slot])
             for slot, active in batch.searches.items()

@@ -4,7 +4,7 @@ Each of n windows has g rows. A row whose score is -inf is dead: it is computed 
 Every step leaves a record, from which the host traces the hypotheses once a window is done.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,13 +24,12 @@ MOST_TOP_LOGPROBS = 32
 _COUNTERS = 7  # The columns of `state` before each row's last token and its place in the cache.
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """All that a step takes from the host. Everything else it reads from tensors that stay where they are."""
 
-    slot_range: range
     span: int  # Greater than every position.
     length: int  # Greater than every count of generated tokens.
+    slot_range: range
     frames: int
     is_sampling: bool
     top_logprobs: int
@@ -61,7 +60,7 @@ class Search:
         g, given, last = self._key.width, len(work.prefix), (work.prefix or work.prompt)[-1]
         counters = len(work.prompt) - 1, given, given, work.wanted, work.speech_end, work.retracted, work.stops_loops
         self._state[slot] = self._decoder.ops.integers([*counters, *[last] * g, *rows])
-        self._scores[slot], self.ended[slot], self._temperatures[slot] = 0, 0, work.temperature
+        self._scores[slot], self._temperatures[slot] = 0, work.temperature
         if self._key.is_beam_search:
             self._scores[slot, 1:] = -inf  # The beams branch from one.
         if self._ancestry is not None:
@@ -73,7 +72,7 @@ class Search:
             self._draws[slot].copy_(torch.from_numpy(draws), non_blocking=self._draws.is_cuda)
 
     def stop(self, slot: int) -> None:
-        self._scores[slot] = -inf
+        self._scores[slot], self.ended[slot] = -inf, 0
 
     def candidates(self, slot: int, work: Generate, steps: int) -> Deferred[list[Candidate]]:
         written = slice(len(work.prefix), steps)

@@ -33,4 +33,4 @@ def transcript_stages(request: Request) -> Iterator[TranscriptStage]:
     if request.speaker_model:
         from ..speakers.stage import SpeakerStage
 
-        yield SpeakerStage(request.speaker_model, request.options)
+        yield SpeakerStage(request.speaker_model, request.options, request.tokenizer.decode)
