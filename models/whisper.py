@@ -97,6 +97,7 @@ class Decoder:
         encoder_norm, untied = weights.pair("encoder.layer_norm"), weights.untied_output()
         weights = weights.under("decoder")
         self.positions = ops.place(weights["embed_positions.weight"])
+        self._places = ops.integers(range(dimensions.context))
         self.blocks = [
             DecoderBlock(weights.under(f"layers.{i}"), ops, encoder_norm) for i in range(dimensions.decoder_layers)
         ]
@@ -124,7 +125,7 @@ class Decoder:
 
     def from_start(self, slots: Sequence[int], length: int, frames: int | None = None) -> Cursor:
         """The cursor for the first `length` tokens of each slot's window, in the row of the same number."""
-        places, positions = self.ops.integers(slots), self.ops.integers([range(length)] * len(slots))
+        places, positions = self.ops.integers(slots), self._places[:length].expand(len(slots), -1)
         used = range(min(slots), max(slots) + 1)
         return Cursor(places, places[:, None], positions, used, length, frames or self.dimensions.frames)
 

@@ -131,7 +131,7 @@ class Transcriber:
         """Time a script, or a subtitle file's cues, against a recording."""
         from .alignment.align import align
 
-        return align(self, audio, script, progress=progress, **options)
+        return align(self.transcribe, audio, script, progress, self._settings.threads, **options)
 
     def live(self, **options: Any) -> "Live":
         """Captions for audio that is still arriving."""

@@ -78,7 +78,7 @@ def planned(monkeypatch, device="cpu", precision="float32", **changes):
     suiting = Plan.suiting
     with monkeypatch.context() as patch:
         patch.setattr(Plan, "suiting", lambda *arguments: replace(suiting(*arguments), **changes))
-        return Transcriber("tiny", device, precision)
+        return Transcriber("tiny", device, precision, threads=1)
 
 
 def like_a_gpu(monkeypatch, recorder):
