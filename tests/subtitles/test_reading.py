@@ -102,6 +102,7 @@ def test_subtitles_are_read_however_they_were_saved_and_named(tmp_path, text, en
         SRT.replace(":0", ": 0"),
         SRT.replace(":", "：").replace(",0", "，0"),
         SRT.replace(",000", ":000"),
+        SRT.replace("please.", "<v Ann><00:00:02.000><c.x>please.</c>"),
         SRT.replace("04,000", "04,000  X1:40 X2:600 Y1:20 Y2:50"),
         SRT.replace("04,000\n", "04,000 "),
         "A title\n\n" + SRT + "\x1a",

@@ -19,6 +19,7 @@ SIGNATURE = ARROW_TIMING
 _NUMBER = re.compile(rf"{BLANK}*+#?(\d{{1,9}})\.?{BLANK}*")
 _SETTINGS = re.compile(rf"(?:{BLANK}*+[A-Za-z]+\d?:[-\w%.,]++)*+{BLANK}*")  # Such as X1:40, which players ignore.
 _TAG = re.compile(r"(< ?/? ?(?:[ibus] ?/?|br ?/?|(?:font|span)\b[^<>\n]*)>|\{\\[^{}\n]*\})", re.IGNORECASE)
+_VTT_TAG = re.compile(r"</?[vc](?:[ .][^<>\n]*)?>|<\d+:\d\d[:.][\d.]+>")  # Careless converters leave these in.
 _COLOR = re.compile(r"color *[=:] *[\"']?(#?\w+)", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,7});")
 # SRT has no escapes that players agree on, so its markup characters become full-width twins.
@@ -68,7 +69,7 @@ def _check_for_cue(block: Block, wanted: int) -> None:
 def _runs(body: str) -> tuple[list[Run], Position | None]:
     runs, look, overrides = [], PLAIN, ""
     colors: list[str | None] = []
-    for index, part in enumerate(_TAG.split(body)):
+    for index, part in enumerate(_TAG.split(_VTT_TAG.sub("", body))):
         name, closes = part.strip("</ >").lower(), part.lstrip("< ").startswith("/")
         if index % 2 == 0:
             runs.append(replace(look, text=_ENTITY.sub(lambda entity: html.unescape(entity[0]), part)))
