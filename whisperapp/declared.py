@@ -60,13 +60,13 @@ def checked(kind: type[T], given: dict[str, Any]) -> T:
     """Build the dataclass `kind` from a user's values, or raise an `OptionError` that names the bad one."""
     refuse_unknown(kind, given)
     with _as_option_error():
-        return _validator(kind).validate_python(given)  # type: ignore[no-any-return]
+        return _validator(kind).validate_python(given)  # type: ignore[no-any-return, arg-type]
 
 
 def converted(declared: Field[Any], value: Any) -> Any:
     """The value in the option's own type, with text read as numbers or truth values. Limits are left to `checked`."""
     with _as_option_error(declared.name):
-        return _validator(declared.type).validate_python(value)
+        return _validator(declared.type).validate_python(value)  # type: ignore[arg-type]
 
 
 def refuse_unknown(kind: type, names: Collection[str]) -> None:

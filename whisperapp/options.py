@@ -36,7 +36,7 @@ class Settings:
     )
     speaker_model: str | None = option(
         None,
-        "Network that tells voices apart, as a file on the hub or a local one; the default one if unset",
+        "Speaker network: an ONNX file, a folder, or OWNER/REPO/FILE.onnx on the hub; the default one if unset",
         min_length=1,
     )
 

@@ -49,7 +49,7 @@ def test_a_run_that_is_killed_and_then_interrupted_ends_like_an_unbroken_one(fol
     assert "Traceback" not in messages
     assert written(folder / "broken") < COUNT
     status, _, messages = finish(start(folder, *command("broken")))
-    assert (status, "--overwrite" in messages) == (0, True)
+    assert (status, "--redo" in messages) == (0, True)
     assert contents(folder / "broken") == contents(folder / "whole")
 
 
@@ -80,7 +80,7 @@ def test_two_ray_workers_give_the_same_text_though_they_are_killed(folder):
 
 def workers(process):
     family = psutil.Process(process.pid).children(recursive=True)
-    return [each for each in family if command_line(each).startswith("ray::Worker")]
+    return [each for each in family if command_line(each).startswith("ray::TranscriberActor")]
 
 
 def command_line(process):
@@ -109,7 +109,7 @@ def addresses_of(process):
     ],
 )
 def test_workers_share_out_the_cluster(nodes, count, settings, expected):
-    from whisperapp.batch.workers import layout
+    from whisperapp.batch.actors import layout
 
     count, resources = layout(nodes, count, Settings(**settings))
     assert (count, resources["num_cpus"], resources["num_gpus"]) == expected

@@ -2,52 +2,19 @@
 
 import os
 import random
-import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.media import silence, write_media
-from whisperapp import Segment, Transcript
-from whisperapp.cli import commands, main
+from tests.batch.library import forget, record, run, subtitles
 from whisperapp.subtitles.files import partial_prefix
+from whisperapp.subtitles.formats import FORMATS
 
 
 @pytest.fixture(autouse=True)
-def heard(tmp_path, monkeypatch):
+def heard(model):
     """The recordings that reached the model."""
-    paths = []
-
-    def transcribe(settings, options, jobs, advance):
-        for job in jobs:
-            paths.append(job.source.path.as_posix())
-            task = {"task": options.get("task", "transcribe")}
-            yield job, Transcript([Segment(0, 1, f" {paths[-1]}")], "de", 1.0, options=task)
-
-    monkeypatch.setattr(commands, "transcribe_here", transcribe)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    (tmp_path / "work").mkdir()
-    monkeypatch.chdir(tmp_path / "work")
-    return paths
-
-
-def record(*names):
-    for name in names:
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        write_media(name, silence(0.1), format="wav", codec="pcm_s16le")
-
-
-def run(line):
-    return main(line.split())
-
-
-def subtitles(folder="."):
-    """Which recording each subtitle file is of."""
-    return {path.as_posix(): path.read_text("utf-8").splitlines()[-2] for path in Path(folder).rglob("*.srt")}
-
-
-def forget():
-    shutil.rmtree(os.environ["XDG_STATE_HOME"])
+    return model.heard
 
 
 def test_an_output_lies_beside_its_input_and_keeps_inner_dots():
@@ -170,7 +137,7 @@ def test_an_input_is_never_replaced(capsys):
     sound = Path("voice.txt").read_bytes()
     assert run("talk.mp4 voice.txt -f txt,json --hotwords-file talk.txt --overwrite") == 0
     assert (Path("talk.txt").read_text(), Path("voice.txt").read_bytes()) == ("Okonkwo", sound)
-    assert Path("talk.mp4.txt").read_text() == "talk.mp4\n"
+    assert Path("talk.mp4.txt").read_text().endswith("talk.mp4\n")
     assert run("talk.mp4.json -f json --overwrite") == run("voice.txt -o voice.txt --overwrite") == 1
     assert capsys.readouterr().err.count("would replace an input") == 2
 
@@ -180,9 +147,7 @@ def test_reshaping_replaces_the_subtitles_of_the_same_recording(heard, flags, na
     record("talk.mp4")
     run(f"talk.mp4 -f srt,json {flags}")
     assert run(f"{name}.json -f all --overwrite {flags}") == run(f"talk.mp4 -f all {flags}") == 0
-    assert sorted(os.listdir()) == sorted(
-        ["talk.mp4", *(f"{name}.{each}" for each in "srt vtt ass tsv txt json".split())]
-    )
+    assert sorted(os.listdir()) == sorted(["talk.mp4", *(f"{name}.{each}" for each in FORMATS)])
     assert len(heard) == 1
 
 

@@ -16,6 +16,7 @@ from tests.media import TEXTS, path_of, silence, speech, wer, write_media
 from tests.subtitles.making import said, transcript_of
 from whisperapp import Transcript
 from whisperapp.cli import main
+from whisperapp.subtitles.formats import FORMATS
 from whisperapp.subtitles.reading import read_script
 
 ARABIC = transcript_of(said(" مرحبا بالعالم."), language="ar")
@@ -59,7 +60,7 @@ def test_a_season_is_written_in_every_format_despite_bad_files(capsys):
     assert Transcript.load("out/a.json").segments[0].words
     with av.open("out/a.subtitled.mp4") as copy:
         assert [stream.language for stream in copy.streams.subtitles] == ["eng"]
-    assert len(os.listdir("out")) == 13
+    assert len(os.listdir("out")) == 2 * len(FORMATS) + 1
     out, err = capsys.readouterr()
     assert re.match(r"\[00:00:00\.\d+ --> .*\] The train", out)
     assert [line.split()[1:4] for line in err.splitlines() if line.startswith("whisperapp:")] == [
@@ -88,6 +89,10 @@ def test_a_season_is_written_in_every_format_despite_bad_files(capsys):
         ("align talk.ogg", 2, "align takes a recording"),
         ("align talk.ogg empty.wav", 1, "empty.wav is empty"),
         ("align talk.ogg talk.ogg", 1, "talk.ogg is not Unicode text"),
+        ("align nothing", 1, "nothing holds no audio"),
+        ("talk.ogg --watch", 2, "takes folders"),
+        ("nothing --watch --overwrite", 2, "does not go with --watch"),
+        ("talk.ogg --embed --subtitles saved.json", 1, "needs a video"),
         ("serve --port high", 2, "port"),
         ("serve talk.ogg", 2, "only options"),
     ],

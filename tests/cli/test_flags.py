@@ -5,16 +5,17 @@ import pytest
 
 from whisperapp import OptionError
 from whisperapp.cli import main
-from whisperapp.cli.commands import Request
 from whisperapp.cli.flags import parse
+from whisperapp.cli.invocation import Invocation
 from whisperapp.options import Options, Settings
+from whisperapp.subtitles.formats import FORMATS
 from whisperapp.subtitles.style import Style
 from whisperapp.web.settings import ServerSettings
 
 
-def request(line):
+def invocation(line):
     _, inputs, given = parse(shlex.split(line))
-    return Request.parse(inputs, given)
+    return Invocation.parse(inputs, given)
 
 
 @pytest.mark.parametrize(("command", "kinds"), [([], [Settings, Options, Style]), (["serve"], [ServerSettings])])
@@ -23,11 +24,7 @@ def test_every_declared_option_has_a_flag_in_both_spellings(capsys, command, kin
     page = capsys.readouterr().out
     for name in {each.name for kind in kinds for each in fields(kind)} - {"processors", "sample_rate"}:
         assert f"--{name.replace('_', '-')} " in page
-        assert (
-            list(parse([*command, f"--{name}=1"])[2])
-            == list(parse([*command, f"--{name.replace('_', '-')}", "1"])[2])
-            == [name]
-        )
+        assert list(parse([*command, f"--{name}", "None"])[2]) == [name]
 
 
 @pytest.mark.parametrize(
@@ -36,6 +33,9 @@ def test_every_declared_option_has_a_flag_in_both_spellings(capsys, command, kin
         ("--language French,DE -l es", "language", ("fr", "de", "es")),
         ("--lang auto", "language", ()),
         ("--no-vad", "vad", False),
+        ("--no_vad --vad=yes", "vad", True),
+        ("--task translate --task transcribe", "task", "transcribe"),
+        ("--speakers 2-5", "speakers", (2, 5)),
         ("--vad False", "vad", False),
         ("--no_speech_threshold None", "no_speech_threshold", None),
         ("--logprob_threshold -1.5", "logprob_threshold", -1.5),
@@ -60,31 +60,38 @@ def test_every_declared_option_has_a_flag_in_both_spellings(capsys, command, kin
     ],
 )
 def test_typed_values_become_options(line, name, value):
-    assert getattr(request(line).parsed, name) == value
+    assert getattr(invocation(line).options, name) == value
 
 
 def test_a_switch_does_not_take_the_input_after_it():
     _, inputs, given = parse(["--overwrite", "a.mp4", "--ray", "b.mp4", "-fvtt", "-", "-o", "-", "--", "--odd.mp4"])
     assert inputs == ["a.mp4", "b.mp4", "-", "--odd.mp4"]
-    assert given == {"overwrite": "true", "ray": "local", "output_format": ["vtt"], "output_dir": "-"}
+    assert given == {"overwrite": True, "ray": "local", "output_format": ("vtt",), "output_dir": "-"}
     assert parse(["--ray", "localhost:6379", "a.mp4"])[1:] == (["a.mp4"], {"ray": "localhost:6379"})
 
 
 def test_openai_whispers_flags_work_as_typed():
-    typed = request(
+    typed = invocation(
         "talk.mp4 --model base --language Japanese --task translate --output_dir out --output_format all "
         "--verbose False --word_timestamps True --device cpu --fp16 False --threads 0 --max_line_width 30 "
         "--max_line_count 1 --highlight_words True --condition_on_previous_text True --carry_initial_prompt True"
     )
     assert typed.settings == Settings("base", "cpu", "float32")
     assert typed.style == Style(max_line_width=30, max_line_count=1, highlight_words=True)
-    assert typed.parsed == Options(("ja",), task="translate", word_timestamps=True, condition_on_previous_text=True)
-    assert (len(typed.outputs.formats), typed.outputs.output_dir) == (6, "out")
+    assert typed.options == Options(("ja",), task="translate", word_timestamps=True, condition_on_previous_text=True)
+    assert (typed.outputs.formats, typed.outputs.output_dir) == (FORMATS, "out")
+
+
+def test_a_model_that_openai_whisper_downloaded_is_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", "restored afterwards")
+    (tmp_path / "base.pt").touch()
+    assert invocation(f"--model_dir '{tmp_path}' --model base").settings.model == str(tmp_path / "base.pt")
+    assert invocation(f"--model_dir '{tmp_path}' --model tiny").settings.model == "tiny"
 
 
 def test_word_lists_come_from_files_too(tmp_path):
     (path := tmp_path / "words.txt").write_bytes("\ufeffSmith, Jr.\r\n\r\nZoë\r\n".encode())
-    options = request(f"--hotwords Ann --hotwords-file '{path}' --banned_words_file '{path}'").parsed
+    options = invocation(f"--hotwords Ann --hotwords-file '{path}' --banned_words_file '{path}'").options
     assert (options.hotwords, options.banned_words) == (("Ann", "Smith, Jr.", "Zoë"), ("Smith, Jr.", "Zoë"))
 
 
@@ -93,7 +100,18 @@ def test_word_lists_come_from_files_too(tmp_path):
     [
         ("--beam-sise 2", "did you mean --beam-size"),
         ("--max-line", "--max-line-width or --max-line-count"),
-        ("-x", "unknown option -x"),
+        ("-x", "No such option: -x"),
+        ("--compute_type int8", "use --precision"),
+        ("--diarize", "use --speakers"),
+        ("--min_speakers 2", "give --speakers a range"),
+        ("--vad=perhaps", "'perhaps' for vad"),
+        ("--start 3 --clip-timestamps 5", "either --clip-timestamps or --start"),
+        ("--fp16 False --precision float16", "contradicts"),
+        ("--without-timestamps --max-initial-timestamp 2", "needs timestamp tokens"),
+        ("-f txt --max-line-width 30", "--max-line-width needs a format with cues"),
+        ("--top-logprobs 2", "needs -f json"),
+        ("--speaker-model voices.onnx", "needs --speakers"),
+        ("-o talk.sbv", "must be a folder, or a file of"),
         ("--model", "--model needs a value"),
         ("--model --quiet", "--model needs a value"),
         ("--beam-size many", "'many' for beam_size"),
@@ -101,7 +119,7 @@ def test_word_lists_come_from_files_too(tmp_path):
         ("--temperature warm", "temperature"),
         ("--language Elvish", "unknown language"),
         ("--precision int3", "precision"),
-        ("-f docx", "unknown format 'docx'"),
+        ("-f pdf", "unknown format 'pdf'"),
         ("-f all -o -", "one format"),
         ("-f vtt -o talk.srt", "one srt file"),
         ("--patience 2", "needs a beam_size"),
@@ -110,4 +128,4 @@ def test_word_lists_come_from_files_too(tmp_path):
 )
 def test_a_mistake_is_named(line, cause):
     with pytest.raises(OptionError, match=cause):
-        request(line)
+        invocation(line)

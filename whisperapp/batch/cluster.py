@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from ..errors import OptionError, WhisperAppError
 from ..options import Settings
-from .plan import Job
+from .items import WorkItem
 from .run import Advance, Result
 
 LOCAL = "local"
@@ -28,12 +28,17 @@ def require_ray() -> None:
 
 
 def transcribe_on_ray(
-    address: str, count: int | None, settings: Settings, options: dict[str, Any], jobs: list[Job], advance: Advance
+    address: str,
+    count: int | None,
+    settings: Settings,
+    options: dict[str, Any],
+    items: list[WorkItem],
+    advance: Advance,
 ) -> Iterator[Result]:
     with _cluster(address, count and settings.threads and count * settings.threads):
-        from .workers import dispatch  # It imports Ray, which must see the environment first.
+        from .actors import dispatch  # It imports Ray, which must see the environment first.
 
-        yield from dispatch(count, settings, options, jobs, advance)
+        yield from dispatch(count, settings, options, items, advance)
 
 
 @contextmanager

@@ -4,16 +4,14 @@ import os
 import unicodedata
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
 
 from ..subtitles.files import PARTIAL
 from ..text.languages import LANGUAGES
-from .outputs import ENDINGS
-from .owners import read_owners
-from .sources import is_media
+from .inputs import is_media
+from .outputs import COPY, ENDINGS
 
 NO_LANGUAGE = "und"  # For a recording without speech.
-TAGS = (*LANGUAGES, NO_LANGUAGE)
+TAGS = frozenset({*LANGUAGES, NO_LANGUAGE})
 
 
 def folded(name: str) -> str:
@@ -21,25 +19,29 @@ def folded(name: str) -> str:
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.owners = read_owners(path)
+    """A stem is a folded name without its ending: its suffix, and for a copy of a video the mark before that."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.names: list[str] = []
         self.media: dict[str, list[str]] = defaultdict(list)  # By stem.
-        self.outputs: dict[str, list[tuple[str, str]]] = defaultdict(list)  # Name and ending, by what precedes that.
+        self.outputs: dict[str, list[tuple[str, str]]] = defaultdict(list)  # Name and ending, by stem.
         self.tagged: dict[str, list[tuple[str, str]]] = defaultdict(list)  # The same, by what precedes a language.
         self.partials: dict[str, list[str]] = defaultdict(list)  # By prefix.
         with suppress(OSError):
-            for name in os.listdir(path):
-                self._add(name)
+            self.names = os.listdir(path)
+        for name in self.names:
+            self._add(name)
 
     def _add(self, name: str) -> None:
-        key = folded(name)
+        stem, ending = os.path.splitext(folded(name))
         if is_media(name):
-            self.media[os.path.splitext(key)[0]].append(name)
+            self.media[stem].append(name)
         elif partial := PARTIAL.fullmatch(name):
             self.partials[partial[1]].append(name)
-        elif key.endswith(ENDINGS):
-            ending = next(ending for ending in ENDINGS if key.endswith(ending))
-            stem = key.removesuffix(ending)
+        if COPY + ending in ENDINGS and stem.endswith(COPY):
+            stem, ending = stem.removesuffix(COPY), COPY + ending
+        if ending in ENDINGS:
             self.outputs[stem].append((name, ending))
             base, _, tag = stem.rpartition(".")
             if tag in TAGS:

@@ -5,50 +5,88 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from ..errors import AudioError, WhisperAppError
+from ..errors import AudioError, OptionError
 from ..options import Settings
-from ..transcript import Progress, Segment
-from .plan import Job
+from ..subtitles.reading import Script
+from ..transcript import Progress, Transcript
+from .items import WorkItem
 from .run import Advance, Result
 
 if TYPE_CHECKING:
     from ..transcriber import Transcriber
 
 
-def load_model(settings: Settings, options: dict[str, Any]) -> "Transcriber":
+def load_model(settings: Settings, task: str) -> "Transcriber":
     """Importing torch makes a great many objects and no garbage, so the collector is kept from searching them."""
     gc.disable()
     try:
         from ..transcriber import Transcriber, resolve_model
 
-        model = resolve_model(settings.model, settings.device, options.get("task", "transcribe"))
-        chosen = asdict(replace(settings, model=model))
-        return Transcriber(**{name: value for name, value in chosen.items() if value is not None})
+        return Transcriber(**asdict(replace(settings, model=resolve_model(settings.model, settings.device, task))))
     finally:
         gc.freeze()
         gc.enable()
 
 
-def transcribe_here(settings: Settings, options: dict[str, Any], jobs: list[Job], advance: Advance) -> Iterator[Result]:
-    with load_model(settings, options) as transcriber:
-        audios = (job.source.audio for job in jobs)
-        results = transcriber.transcribe_many(audios, "return", _telling(advance, jobs), **options)
-        yield from zip(jobs, results, strict=True)
+class LazyModel:
+    """A transcriber that loads when it is first needed, and then stays."""
+
+    def __init__(self, settings: Settings, task: str) -> None:
+        self.settings, self._task = settings, task
+        self._transcriber: Transcriber | None = None
+
+    def get(self) -> "Transcriber":
+        self._transcriber = self._transcriber or load_model(self.settings, self._task)
+        return self._transcriber
+
+    def transcribe(self, audio: Any, **options: Any) -> Transcript:
+        return self.get().transcribe(audio, **options)
+
+    def close(self) -> None:
+        if self._transcriber:
+            self._transcriber.close()
+
+
+def transcribe_here(
+    model: LazyModel, options: dict[str, Any], items: list[WorkItem], advance: Advance
+) -> Iterator[Result]:
+    audios = (item.input.audio for item in items)
+    results = model.get().transcribe_many(audios, "return", _progress(advance, items), **options)
+    yield from zip(items, results, strict=True)
 
 
 def align_here(
-    settings: Settings, options: dict[str, Any], script: str | list[Segment], jobs: list[Job], advance: Advance
+    model: LazyModel, options: dict[str, Any], for_cues: dict[str, Any], items: list[WorkItem], advance: Advance
 ) -> Iterator[Result]:
-    (job,) = jobs
-    with load_model(settings, options) as transcriber:
+    """`for_cues` are the options for a subtitle file, and `options` those for any other script."""
+    from ..alignment.align import align, check
+
+    for item in items:
+        assert item.script
+        script, chosen = item.script, for_cues if item.script.is_subtitles else options
         try:
-            aligned = transcriber.align(job.source.audio, script, _telling(advance, jobs), **options)
+            content = script.content()
+        except AudioError as error:
+            yield item, error
+            continue
+        check(content, **chosen)  # A wrong option ends the run.
+        try:
+            progress = _progress(advance, [item])
+            aligned = align(model.transcribe, item.input.audio, content, progress, model.settings.threads, **chosen)
             if all(segment.doubtful for segment in aligned.segments):  # A file would only look like a result.
-                raise AudioError(f"none of the text was heard: is it that of {job.source.name}, untranslated?")
-            yield job, aligned
-        except WhisperAppError as error:
-            yield job, error
+                raise AudioError(f"{script.name} does not fit {item.input.name}: {aligned.warnings[-1]}")
+        except (AudioError, OptionError) as error:
+            yield item, error
+        else:
+            yield item, _labelled_like(script, aligned)
 
 
-def _telling(advance: Advance, jobs: list[Job]) -> Callable[[Progress], None]:
-    return lambda progress: advance(jobs[progress.index], progress.done / progress.total if progress.total else 0.0)
+def _labelled_like(script: Script, aligned: Transcript) -> Transcript:
+    """A file whose cues know their speakers without naming them gets no names when it is converted."""
+    if script.format in ("vtt", "ass", "ttml") and (own := script.transcript()).speakers:
+        return replace(aligned, labelled=own.labelled)
+    return aligned
+
+
+def _progress(advance: Advance, items: list[WorkItem]) -> Callable[[Progress], None]:
+    return lambda progress: advance(items[progress.index], progress.done / progress.total if progress.total else 0.0)

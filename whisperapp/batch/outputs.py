@@ -2,38 +2,38 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from ..declared import checked, option
+from ..declared import option
 from ..errors import OptionError
 from ..subtitles.containers import CONTAINERS
-from ..subtitles.formats import FORMATS, SUBTITLE_FORMATS
+from ..subtitles.formats import FORMATS, READABLE_SUFFIXES, SUBTITLE_FORMATS
 
 COPY = ".subtitled"  # Marks a copy of a video, so that no later run takes it for an input.
-ENDINGS = (*(f".{format}" for format in FORMATS), *(COPY + suffix for suffix in CONTAINERS))
+_WRITABLE = {f".{format}" for format in FORMATS}
+ENDINGS = frozenset({*_WRITABLE, *READABLE_SUFFIXES, *(COPY + suffix for suffix in CONTAINERS)})
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """Build it with `Outputs.parse`."""
-
-    output_format: tuple[str, ...] = option((), f"{', '.join(FORMATS)} or all; srt if unset")
+    output_format: tuple[str, ...] = option((), f"{', '.join(FORMATS)} or all; srt if unset", group="Outputs")
     output_dir: str | None = option(
         None, "Folder to mirror the inputs in, one file's name, or - for standard output; beside each input if unset"
     )
-    overwrite: bool = option(False, "Replace outputs that exist, instead of skipping them")
     add_language: bool = option(False, "Put the language in each name, as in ep1.en.srt")
     embed: bool = option(False, "Also copy each video with its subtitles as a track, as in ep1.subtitled.mp4")
-
-    @classmethod
-    def parse(cls, **given: Any) -> "Outputs":
-        return checked(cls, given)
+    redo: bool = option(False, "Write our own unedited outputs again, as with a better model")
+    overwrite: bool = option(False, "Replace every output that exists, also edited ones and other people's")
+    accept_outdated: bool = option(False, "From now on, count edited outputs that are out of date as current")
+    dry_run: bool = option(False, "List what would be written, and change nothing")
 
     def __post_init__(self) -> None:
         formats = [format.lower().lstrip(".") for format in self.output_format]
         for format in set(formats) - {*FORMATS, "all"}:
             raise OptionError(f"unknown format {format!r:.40}: choose from {', '.join(FORMATS)} or all")
+        if (self.output_dir or "").lower().endswith(tuple(ENDINGS - _WRITABLE)) and not self._is_folder:
+            raise OptionError(f"-o {self.output_dir} must be a folder, or a file of {', '.join(FORMATS)}")
         formats = list(FORMATS if "all" in formats else dict.fromkeys(formats))
         if self.file:
             if formats not in ([], [own := self.file.suffix[1:].lower()]):
@@ -49,11 +49,15 @@ class Outputs:
     def to_stdout(self) -> bool:
         return self.output_dir == "-"
 
-    @property
+    @cached_property
     def file(self) -> Path | None:
         """The one file that `-o talk.srt` names."""
         path = self.output_dir or ""
-        return Path(path) if os.path.splitext(path)[1][1:].lower() in FORMATS and not os.path.isdir(path) else None
+        return Path(path) if os.path.splitext(path)[1].lower() in _WRITABLE and not self._is_folder else None
+
+    @property
+    def _is_folder(self) -> bool:
+        return os.path.isdir(self.output_dir or "")
 
     @property
     def formats(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
-class Forgiving:
+class SafeStream:
     """A standard stream that may be closed, full, or unable to show some characters."""
 
     def __init__(self, name: str) -> None:
@@ -36,4 +36,4 @@ def printable(text: str) -> str:
 
 
 def say(text: str, stream: str = "stderr") -> None:
-    Forgiving(stream).write(printable(text) + "\n")
+    SafeStream(stream).write(printable(text) + "\n")

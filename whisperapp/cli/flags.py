@@ -1,172 +1,189 @@
-"""Flags, derived from the declared options. Values stay text here; each declaration's own checks convert them."""
+"""A Typer command with a flag for each declared option. Typer finds each flag's texts, and `from_text` reads them."""
 
-import argparse
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import Field, fields
-from difflib import get_close_matches
-from typing import Any, Literal, NoReturn, get_args, get_origin
+from dataclasses import Field, dataclass
+from functools import partial
+from inspect import Parameter, Signature
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
 
 from .. import __version__
 from ..batch.outputs import Outputs
+from ..declared import alternatives, choices, converted, groups, is_list
 from ..errors import OptionError
+from ..hints import FOREIGN, hint
+from ..option_text import from_text, to_text
 from ..options import Options, Settings
 from ..subtitles.style import Style
 from ..web.settings import ServerSettings
-from .habits import Cluster, Files, Habits, Messages
+from .openai_flags import OpenAIFlags
+from .settings import Cluster, Library, Messages, TextFiles
 
-_SHARED = {
-    Outputs: "outputs",
-    Settings: "model",
-    Options: "transcription",
-    Files: "text files",
-    Style: "subtitles",
-    Messages: "messages",
-    Habits: "openai-whisper's flags",
-}
-# Each command's usage, purpose, and declarations with their headings.
-_COMMANDS: dict[str, tuple[str, str, dict[type, str]]] = {
-    "transcribe": (
-        "whisperapp FILE_OR_FOLDER... [options]\n"
-        "       whisperapp align AUDIO TEXT_OR_SUBTITLE_FILE [options]\n"
-        "       whisperapp serve [options]",
-        "Write subtitles or transcripts for audio and video. - reads standard input, and a saved .json is reshaped "
-        "without a model.",
-        {**_SHARED, Cluster: "several GPUs or machines"},
+
+@dataclass(frozen=True)
+class Command:
+    usage: str
+    purpose: str
+    declarations: tuple[type, ...]
+
+
+_SHARED = (Settings, Options, TextFiles, Style, Messages, OpenAIFlags)
+COMMANDS = {
+    "transcribe": Command(
+        "FILE_OR_FOLDER... [OPTIONS]",
+        "Write subtitles or transcripts for audio and video. - reads standard input. A subtitle file or a saved .json "
+        "is converted without a model.\n\nOther commands: whisperapp align --help, whisperapp serve --help.",
+        (Outputs, Library, *_SHARED, Cluster),
     ),
-    "align": (
-        "whisperapp align AUDIO TEXT_OR_SUBTITLE_FILE [options]",
-        "Time a known script against a recording, or re-time a subtitle file.",
-        _SHARED,
+    "align": Command(
+        "{RECORDING TEXT_FILE | FOLDER [SUBTITLE_FOLDER]} [OPTIONS]",
+        "Time a known script against a recording, or bring subtitle files into sync.",
+        (Outputs, *_SHARED),
     ),
-    "serve": (
-        "whisperapp serve [options]",
-        "Serve the web page at / and the HTTP API at /v1.",
-        {ServerSettings: "server"},
-    ),
+    "serve": Command("[OPTIONS]", "Serve the web page at / and the HTTP API at /v1.", (ServerSettings,)),
 }
 _EPILOG = """Flags take hyphens or underscores. A switch takes True or False, or no value; --no-FLAG turns it off.
 Lists take commas or the flag again, and pairs a colon, as in --token-bias 50:2,51:-1. None unsets a value."""
 _SHORT = {"output_format": "-f", "output_dir": "-o", "model": "-m", "language": "-l", "quiet": "-q"}
-_UNTYPABLE = {"processors", "sample_rate"}  # Code, and the rate of an array.
 _TRUTHS = {"true", "false", "yes", "no", "on", "off", "1", "0"}
 _ADDRESS = re.compile(r"auto|local|ray://.+|[^-].*:\d+")
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise OptionError(message)
-
-
 def parse(arguments: Sequence[str]) -> tuple[str, list[str], dict[str, Any]]:
     """The command, its inputs, and the values that were typed, by the names of their declarations."""
-    command = "transcribe"
-    if arguments and arguments[0] in _COMMANDS:
-        command, *arguments = arguments
-    declared = {each.name: each for kind in _COMMANDS[command][2] for each in _typable(kind)}
-    flags, inputs = _separate(arguments, declared)
-    given = vars(_parser(command).parse_args(flags))
-    return command, inputs, {name: _value(declared[name], texts) for name, texts in given.items()}
+    name = "transcribe"
+    if arguments and arguments[0] in COMMANDS:
+        name, *arguments = arguments
+    command = COMMANDS[name]
+    declared = {each.name: each for _, each in _flags(command)}
+    program = "whisperapp" if name == "transcribe" else f"whisperapp {name}"
+    try:
+        typed = _typer_command(command).main(list(_standardised(arguments, declared)), program, standalone_mode=False)
+    except typer.TyperException as error:
+        raise OptionError(f"{str(error).rstrip('.')}; see --help") from None
+    if isinstance(typed, int):  # The exit status after --help or --version.
+        raise SystemExit(typed)
+    inputs = typed["inputs"] or []
+    if "" in inputs:  # As a path, it would stand for the whole working folder.
+        raise OptionError("an input's name is empty")
+    given = {key: value for key, value in typed.items() if key in declared and isinstance(value, bool)}
+    for kind in command.declarations:
+        texts = {key: typed[key] for key in kind.__dataclass_fields__ if isinstance(typed.get(key), list)}  # type: ignore[attr-defined]
+        # A later flag overrides an earlier one, as after a shell's alias.
+        given |= from_text(kind, {key: each if is_list(declared[key]) else each[-1] for key, each in texts.items()})
+    return name, inputs, given
 
 
-def _typable(kind: type) -> Iterator[Field[Any]]:
-    return (each for each in fields(kind) if each.name not in _UNTYPABLE)
-
-
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _parser(command: str) -> argparse.ArgumentParser:
-    usage, purpose, kinds = _COMMANDS[command]
-    parser = _Parser("whisperapp", usage, purpose, _EPILOG, argument_default=argparse.SUPPRESS)
-    parser.add_argument("--version", action="version", version=f"whisperapp {__version__}")
-    for kind, heading in kinds.items():
-        group = parser.add_argument_group(heading)
-        for each in _typable(kind):
-            spellings = filter(None, [_SHORT.get(each.name), _flag(each.name)])
-            optional = "?" if each.type is bool or each.name == "ray" else None
-            group.add_argument(*spellings, action="append", nargs=optional, metavar=_metavar(each), help=_help(each))
-    return parser
+def _flags(command: Command) -> list[tuple[str, Field[Any]]]:
+    grouped = (group for kind in command.declarations for group in groups(kind).items())
+    return [(heading, each) for heading, group in grouped for each in group]
+
+
+def _typer_command(command: Command) -> Any:
+    def collect(**typed: Any) -> dict[str, Any]:
+        return typed
+
+    version = typer.Option("--version", help="Show the version and exit.", is_eager=True, callback=_show_version)
+    annotations = {
+        "inputs": Annotated[list[str] | None, typer.Argument(hidden=True)],
+        **{each.name: _annotation(heading, each) for heading, each in _flags(command)},
+        "version": Annotated[bool | None, version],
+    }
+    keyword = partial(Parameter, kind=Parameter.KEYWORD_ONLY, default=None)
+    collect.__signature__ = Signature([keyword(key, annotation=each) for key, each in annotations.items()])  # type: ignore[attr-defined]
+    collect.__annotations__ = annotations
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)  # Rich would double the time of --help.
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
+    app.command(
+        cls=_Grouped, help=command.purpose, epilog=_EPILOG, options_metavar=command.usage, context_settings=settings
+    )(collect)
+    return typer.main.get_command(app)
+
+
+class _Grouped(TyperCommand):
+    """Without Rich, Typer would list all flags under one heading."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [self.options_metavar or ""]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or "Help", []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def _show_version(is_asked: bool | None) -> None:
+    if is_asked:
+        typer.echo(f"whisperapp {__version__}")
+        raise typer.Exit
+
+
+def _annotation(heading: str, declared: Field[Any]) -> Any:
+    """Every flag defaults to None here, which tells a value that was typed from the declared default."""
+    default = "" if declared.default is False else to_text(declared, declared.default)
+    text = declared.metadata["description"] + (f" (default: {default})" if default else "")
+    spellings = [_SHORT[declared.name]] if declared.name in _SHORT else []
+    option = partial(typer.Option, help=text, rich_help_panel=heading, show_default=False)
+    if declared.type is bool:
+        return Annotated[bool | None, option(*spellings, f"{flag(declared.name)}/{flag(f'no_{declared.name}')}")]
+    return Annotated[list[str] | None, option(*spellings, flag(declared.name), metavar=_metavar(declared))]
 
 
 def _metavar(declared: Field[Any]) -> str:
-    if get_origin(declared.type) is Literal:
-        return "{" + ",".join(get_args(declared.type)) + "}"
-    kinds = {"tuple": "LIST", "bool": "BOOL", "int": "N", "float": "X"}
-    return next((word for kind, word in kinds.items() if kind in str(declared.type)), "TEXT")
+    if choices(declared):
+        return "|".join(choices(declared))
+    words = {int: "N", float: "X"}
+    return "LIST" if is_list(declared) else words.get(alternatives(declared)[0], "TEXT")
 
 
-def _help(declared: Field[Any]) -> str:
-    default = declared.default
-    if isinstance(default, tuple | float):
-        default = ",".join(f"{number:.3g}" for number in (default if isinstance(default, tuple) else [default]))
-    shown = "" if default is None or default is False or default == "" else f" (default: {default})"
-    return f"{declared.metadata['description']}{shown}".replace("%", "%%")
-
-
-def _separate(arguments: Sequence[str], declared: dict[str, Field[Any]]) -> tuple[list[str], list[str]]:
-    """Each flag as --name=value, and the inputs. Left to argparse, a switch would take the input that follows it."""
-    flags: list[str] = []
-    inputs: list[str] = []
+def _standardised(arguments: Sequence[str], declared: dict[str, Field[Any]]) -> Iterator[str]:
+    """openai-whisper's spellings as Typer knows them: with hyphens, in full, and `--no-vad` for `--vad False`."""
     rest = list(reversed(arguments))
-    while rest:
-        word = rest.pop()
-        if word == "--":
-            return flags, inputs + rest[::-1]
-        if not word:  # As a path, it would stand for the whole working folder.
-            raise OptionError("an input's name is empty")
-        if word == "-" or not word.startswith("-"):
-            inputs.append(word)
-        elif word in ("-h", "--help", "--version"):
-            flags.append(word)
+    negations = {flag(f"no_{name}") for name, each in declared.items() if each.type is bool}
+    while rest and rest[-1] != "--":
+        typed, equals, value = (word := rest.pop()).partition("=")
+        if (spelled := word.replace("_", "-")) in negations:
+            yield spelled
+            continue
+        if not (name := _name(typed, declared)):
+            yield word
+            continue
+        is_free = bool(rest) and not os.path.lexists(rest[-1])  # An input is never taken for an optional value.
+        if declared[name].type is bool:
+            if not equals:
+                value = rest.pop() if is_free and rest[-1].lower() in _TRUTHS else "true"
+            yield flag(name if converted(declared[name], value) else f"no_{name}")
+        elif equals:
+            yield f"{flag(name)}={value}"
+        elif name == "ray":
+            yield f"--ray={rest.pop() if is_free and _ADDRESS.fullmatch(rest[-1]) else 'local'}"
+        elif not rest or re.match("--[a-z]", rest[-1]):
+            raise OptionError(f"{flag(name)} needs a value")
         else:
-            name, value = _named(word, declared)
-            flags.append(f"{_flag(name)}= {_following(declared[name], rest) if value is None else value}")
-    return flags, inputs
+            yield f"{flag(name)}={rest.pop()}"
+    yield from reversed(rest)
 
 
-def _named(word: str, declared: dict[str, Field[Any]]) -> tuple[str, str | None]:
-    """The option that a flag stands for, and the value that is attached to it, if any."""
-    for name, short in _SHORT.items():
-        if word.startswith(short) and name in declared:
-            return name, word[2:].removeprefix("=") or None
-    flag, equals, value = word.partition("=")
-    name = flag.removeprefix("--").replace("-", "_")
-    if name.startswith("no_") and not equals and getattr(declared.get(name[3:]), "type", None) is bool:
-        return name[3:], "false"
+def _name(typed: str, declared: dict[str, Field[Any]]) -> str | None:
+    """The declared option that a flag spells or begins; None for a word that Typer can be left with."""
+    if not typed.startswith("--"):
+        return next((name for name, short in _SHORT.items() if short == typed and name in declared), None)
+    name = typed[2:].replace("-", "_")
     begun = [name] if name in declared else [each for each in declared if each.startswith(name)]
-    if len(begun) != 1:
-        close = " or ".join(map(_flag, begun[:3] or get_close_matches(name, declared, n=1)))
-        raise OptionError(f"unknown option {flag}; " + (f"did you mean {close}?" if close else "see --help"))
-    return begun[0], value if equals else None
-
-
-def _following(declared: Field[Any], rest: list[str]) -> str:
-    """Take the flag's value from the words that follow it."""
-    word = rest[-1] if rest else ""
-    if declared.type is bool:
-        return rest.pop() if word.lower() in _TRUTHS and not os.path.lexists(word) else "true"
-    if declared.name == "ray":
-        return rest.pop() if _ADDRESS.fullmatch(word) and not os.path.lexists(word) else "local"
-    if not rest or re.match(r"--[a-z]", word):
-        raise OptionError(f"{_flag(declared.name)} needs a value")
-    return rest.pop()
-
-
-def _value(declared: Field[Any], texts: list[str]) -> Any:
-    texts = [text[1:] for text in texts]  # A space kept argparse from reading values such as "--" as its own.
-    kind = str(declared.type)
-    if texts[-1] == "None" or (declared.name == "language" and texts[-1].lower() == "auto"):
-        return None if "None" in kind else declared.default
-    if not kind.startswith("tuple"):
-        return texts[-1]
-    if kind.startswith("tuple[tuple[int, ...]"):
-        return [_items(text) for text in texts]
-    items = [item for text in texts for item in _items(text)]
-    return [re.split("[:=]", item) for item in items] if kind.startswith("tuple[tuple") else items
-
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in re.split("[,，、]", text) if item.strip()]
+    if len(begun) == 1 and (name in declared or name not in FOREIGN):
+        return begun[0]
+    if name in ("help", "version"):
+        return None
+    raise OptionError(f"unknown option {typed:.60}; {hint(name, declared, flag) or 'see --help'}")

@@ -2,18 +2,17 @@
 
 import re
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from ..batch.inputs import Input
+from ..batch.items import WorkItem
 from ..batch.outputs import Outputs
-from ..batch.plan import Job
-from ..batch.sources import Source
 from ..errors import WhisperAppError
-from ..subtitles.formats import clock
+from ..subtitles.times import clock
 from ..transcript import Segment, Transcript
-from .console import Forgiving, printable, say
-from .habits import Messages
+from .console import SafeStream, printable, say
+from .settings import Messages
 
 MOST_LISTED = 5  # Of the skipped files, and of those to review.
 UNSURE = 0.4  # A word less probable than this is often wrong.
@@ -22,21 +21,27 @@ LOG_INTERVAL = 30  # Seconds between lines of progress where there is no termina
 
 
 class Report:
+    """A context for each pass over the inputs; with --watch there are many."""
+
     def __init__(self, messages: Messages, outputs: Outputs) -> None:
         self._messages, self._segments_to = messages, "stderr" if outputs.to_stdout else "stdout"
-        self.failures = self._skipped = self._finished = 0
-        self._errors: set[str] = set()
+        self._said: set[str] = set()  # A folder that cannot be written in fails each of its files alike.
+        self._is_watching = False
+        self._bar: Any = None
+        self._reset()
+
+    def _reset(self) -> None:
+        self.failures = self._skipped = self._finished = self._count = 0
         self._seconds = 0.0  # Of the recordings that are finished.
         self._to_review: list[tuple[float, str]] = []
-        self._count = 0
         # Progress counts bytes, which are known without opening every file first.
-        self._left: dict[int, float] = {}
+        self._left: dict[WorkItem, float] = {}
         self._total = self._total_left = 0.0
-        self._bar: Any = None
         self._began = self._logged = time.monotonic()
         self._working_since: float | None = None
 
     def __enter__(self) -> Self:
+        self._reset()
         return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:
@@ -46,65 +51,85 @@ class Report:
         if kind is None:
             self._sum_up()
 
-    def failed(self, error: WhisperAppError, job: Job | None = None) -> None:
+    def start_watching(self, folders: list[str]) -> None:
+        self._is_watching = True
+        self._note(f"Watching {', '.join(folders)}; Ctrl-C stops")
+
+    def failed(self, error: WhisperAppError, item: WorkItem | None = None) -> None:
         self.failures += 1
-        message = str(error)
-        if job:
-            self._set_share(job, 1.0)
-            message = _naming(job.source, message)
-        if message not in self._errors:  # A folder that cannot be written in fails each of its files alike.
-            self._errors.add(message)
-            self._print(f"whisperapp: {message}")
+        if item:
+            self._set_share(item, 1.0)
+        self.warned(f"whisperapp: {_naming(item.input, str(error)) if item else error}")
 
-    def skipped(self, existing: Sequence[Path]) -> None:
-        self._skipped += 1
-        if self._skipped <= MOST_LISTED:
-            self._note(f"Skipped {', '.join(map(str, existing))}: already there; --overwrite replaces it")
+    def warned(self, message: str) -> None:
+        """Shown also with --quiet."""
+        if message not in self._said:
+            self._said.add(message)
+            self._print(message)
 
-    def started(self, jobs: list[Job]) -> None:
-        self._count = len(jobs)
-        self._left = {id(job): _weight(job) for job in jobs}
+    def skipped(self, message: str) -> None:
+        if not self._is_watching:
+            self._skipped += 1
+            if self._skipped <= MOST_LISTED:
+                self._note(f"Skipped {message}")
+
+    def planned(self, item: WorkItem) -> None:
+        """A dry run's result, so it goes to standard output."""
+        source = item.text.path if item.text else item.input.name
+        for ending, reason in item.endings.items():
+            named = item.input.folder / f"{item.stem or item.base + '.LANGUAGE'}{ending}"
+            target = "standard output" if self._segments_to == "stderr" else named
+            say(f"{source} -> {target}" + (f" (replaced: {reason})" if reason else ""), "stdout")
+
+    def started(self, items: list[WorkItem]) -> None:
+        self._count = len(items)
+        self._left = {item: _weight(item) for item in items}
         self._total = self._total_left = sum(self._left.values())
 
-    def advanced(self, job: Job, share: float) -> None:
+    def advanced(self, item: WorkItem, share: float) -> None:
         now = time.monotonic()
         if self._working_since is None:  # Not sooner: loading a model may draw a bar of its own.
             self._working_since = self._logged = now
-        self._set_share(job, share)
+        self._set_share(item, share)
         if not self._bar and now - self._logged > LOG_INTERVAL:
             self._logged = now
             self._note(f"{1 - self._total_left / self._total:.0%} done{self._time_left()}")
 
-    def finished(self, job: Job, transcript: Transcript, written: list[Path]) -> None:
+    def finished(self, item: WorkItem, transcript: Transcript, written: list[Path]) -> None:
+        from ..audio.damage import is_loss
+
         self._finished += 1
         self._seconds += transcript.duration
-        self._set_share(job, 1.0)
-        name = job.source.name
+        self._set_share(item, 1.0)
+        name = item.input.name
         if self._messages.verbose:
             for segment in transcript.segments:
                 line = f"[{clock(segment.start)} --> {clock(segment.end)}] {segment.text.strip()}"
-                self._print(line) if self._bar and Forgiving("stdout").isatty() else say(line, self._segments_to)
+                self._print(line) if self._bar and SafeStream("stdout").isatty() else say(line, self._segments_to)
         if written:
             count = f"[{self._finished}/{self._count}] " if self._count > 1 else ""
-            self._note(f"{count}{name} -> {', '.join(map(str, written))}{'' if self._bar else self._time_left()}")
+            source, targets = item.text.path if item.text and item.input.is_file else name, ", ".join(map(str, written))
+            self._note(
+                f"{count}{source} -> {targets}{_remark(item, transcript)}{'' if self._bar else self._time_left()}"
+            )
         for warning in transcript.warnings:
-            self._note(f"{name}: {warning}")
+            (self.warned if not item.text and is_loss(warning) else self._note)(f"{name}: {warning}")
         for passage in transcript.unaligned:
             self._note(f"{name}: not heard in the recording: {' '.join(passage.split()):.200}")
         if concern := _concern(transcript):
             self._to_review.append((concern[0], f"{name}: {concern[1]}"))
 
-    def _set_share(self, job: Job, share: float) -> None:
-        left = min(self._left[id(job)], _weight(job) * max(1 - share, 0))
-        self._total_left -= self._left[id(job)] - left
-        self._left[id(job)] = left
+    def _set_share(self, item: WorkItem, share: float) -> None:
+        left = min(self._left[item], _weight(item) * max(1 - share, 0))
+        self._total_left -= self._left[item] - left
+        self._left[item] = left
         # Importing rich would take a short run a noticeable share of its time.
         has_run_a_while = self._working_since is not None and time.monotonic() - self._working_since > 0.5
-        opens = not self._bar and has_run_a_while and not self._messages.quiet and Forgiving("stderr").isatty()
+        opens = not self._bar and has_run_a_while and not self._messages.quiet and SafeStream("stderr").isatty()
         if opens:
             self._bar = _start_bar(self._total)
         if self._bar:
-            files = f"{self._finished}/{self._count} files" if self._count > 1 else printable(job.source.path.name)
+            files = f"{self._finished}/{self._count} files" if self._count > 1 else printable(item.input.path.name)
             left_over = self._time_left().removeprefix(", ")
             self._bar.update(
                 0, completed=self._total - self._total_left, description=files, left=left_over, refresh=opens
@@ -119,7 +144,7 @@ class Report:
     def _sum_up(self) -> None:
         if self._finished + self._skipped + self.failures > 1 and (self._count > 1 or self._skipped > 1):
             took = f" ({_length(self._seconds)} of audio in {_length(time.monotonic() - self._began)})"
-            skipped = f", {self._skipped} skipped as already there (see --overwrite)" if self._skipped else ""
+            skipped = f", {self._skipped} skipped (see --redo)" if self._skipped else ""
             failed = f", {self.failures} failed" if self.failures else ""
             self._note(f"{self._finished} done{took if self._finished else ''}{skipped}{failed}")
         for _, line in sorted(self._to_review, reverse=True)[:MOST_LISTED]:
@@ -141,7 +166,7 @@ def _start_bar(total: float) -> Any:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     name, left = TextColumn("{task.description:.40}", markup=False), TextColumn("{task.fields[left]}")
-    console = Console(file=Forgiving("stderr"))  # type: ignore[arg-type]
+    console = Console(file=SafeStream("stderr"))  # type: ignore[arg-type]
     quiet = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
     bar = Progress(name, BarColumn(), TaskProgressColumn(), left, console=console, refresh_per_second=4, **quiet)  # type: ignore[arg-type]
     bar.add_task("", total=total, left="")
@@ -149,16 +174,26 @@ def _start_bar(total: float) -> Any:
     return bar
 
 
-def _naming(source: Source, message: str) -> str:
+def _naming(input: Input, message: str) -> str:
     """Audio that came through a pipe, or went to a worker as bytes, had no name of its own."""
     for nameless in ("<stdin>", "the input"):
-        message = re.sub(f"^{nameless}|(?<=^cannot read ){nameless}", lambda _: source.name, message)
-    is_named = any(printable(name) in printable(message) for name in (source.name, source.path.name))
-    return message if is_named else f"{source.name}: {message}"
+        message = re.sub(f"^{nameless}|(?<=^cannot read ){nameless}", lambda _: input.name, message)
+    is_named = any(printable(name) in printable(message) for name in (input.name, input.path.name))
+    return message if is_named else f"{input.name}: {message}"
 
 
-def _weight(job: Job) -> float:
-    return 1.0 if job.source.path.suffix.lower() == ".json" else max(job.owner.size, 1.0)
+def _remark(item: WorkItem, transcript: Transcript) -> str:
+    """What aligning did to a subtitle file, or why outputs were written again."""
+    if item.script and item.script.is_subtitles and not item.text and isinstance(cues := item.script.content(), list):
+        from ..alignment.describe import describe
+
+        return f" ({describe(cues, transcript.segments)})"
+    reasons = {reason for reason in item.endings.values() if reason and not reason.startswith("--")}
+    return f" (again, as {min(reasons)})" if reasons else ""
+
+
+def _weight(item: WorkItem) -> float:
+    return 1.0 if item.text else max(item.owner.size, 1.0)
 
 
 def _concern(transcript: Transcript) -> tuple[float, str] | None:

@@ -6,11 +6,13 @@ import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from glob import glob
 from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import AudioError, WhisperAppError
+from ..subtitles.formats import READABLE_SUFFIXES
 from .outputs import COPY
 
 STDIN = Path("-")
@@ -23,73 +25,81 @@ VIDEO = frozenset(
     .ts .vob .webm .wmv .wtv""".split()
 )
 MEDIA = AUDIO | VIDEO
+# How JSON and MicroDVD, WebVTT, ASS, TTML, SRT and SBV begin.
+_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|WEBVTT|\[Script Info]|<\?xml|<tt\b|(\d+\s+)?\d+:\d\d:\d\d)")
+
+Failed = Callable[[WhisperAppError], None]
 
 
 @dataclass(frozen=True)
-class Source:
+class Input:
     path: Path
+    location: str  # One spelling for each entry of a folder. A link stays itself, as it has outputs of its own.
     folder: Path  # Where its outputs go.
+    script: Path | None = None  # A file that the user gave for its text.
 
     @property
     def name(self) -> str:
         return "standard input" if self.path == STDIN else str(self.path)
 
-    @property
+    @cached_property
     def is_file(self) -> bool:
         """False for standard input and other pipes, which can be read only once."""
         return self.path != STDIN and os.path.isfile(self.path)
 
-    @property
-    def is_transcript(self) -> bool:
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether it is a subtitle file or a saved transcript, not a recording."""
         if self.path == STDIN:
-            return sys.stdin.buffer.peek(8).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{")  # type: ignore[union-attr]
-        return self.path.suffix.lower() == ".json"
+            return bool(_TEXT_START.match(sys.stdin.buffer.peek(64)))  # type: ignore[union-attr]
+        return is_text(self.location)
 
     @property
     def audio(self) -> Path | BinaryIO:
         return sys.stdin.buffer if self.path == STDIN else self.path
 
 
-def find_sources(names: Sequence[str], output: Path | None, failed: Callable[[WhisperAppError], None]) -> list[Source]:
+def find_inputs(
+    names: Sequence[str], output: Path | None, failed: Failed, *, may_be_empty: bool = False
+) -> list[Input]:
     """The named files, and the media in the named folders, each once."""
     # Windows' shells leave patterns to the program.
     paths = [Path(each) for name in names for each in ([] if os.path.lexists(name) else sorted(glob(name))) or [name]]
     several = sum(map(os.path.isdir, paths)) > 1
-    found: dict[str, Source] = {}
+    found: dict[str, Input] = {}
     for path in paths:
         try:
-            for file, inner in _files(path, several, failed):
-                found.setdefault(location(file), Source(file, output / inner if output else file.parent))
+            if not _is_folder(path):
+                inputs = [Input(path, location(path), output or path.parent)]
+            else:
+                # Several folders keep their names, to stay apart.
+                mirror = output / os.path.basename(os.path.abspath(path)) if output and several else output
+                if not (inputs := list(_media(path, mirror, failed))) and not may_be_empty:
+                    raise AudioError(f"{path} holds no audio or video files")
         except AudioError as error:
             failed(error)
+            continue
+        for each in inputs:
+            found.setdefault(each.location, each)
     return list(found.values())
 
 
 def location(path: Path) -> str:
-    """One spelling for each entry of a folder. A link stays itself, as it has outputs of its own."""
     return os.path.join(os.path.realpath(path.parent), path.name)
 
 
-def _files(path: Path, several: bool, failed: Callable[[WhisperAppError], None]) -> Iterator[tuple[Path, Path]]:
-    """Each input under `path`, with the folder that mirrors it. Several folders keep their names, to stay apart."""
+def _is_folder(path: Path) -> bool:
     if path == STDIN:
         if sys.stdin is None or sys.stdin.isatty():
             raise AudioError("- stands for standard input, but nothing is piped to it")
-    else:
-        try:
-            is_folder = stat.S_ISDIR(path.stat().st_mode)
-        except OSError as error:
-            raise AudioError(f"cannot read {path}: {error.strerror}") from None
-        if is_folder:
-            if not (media := list(_media(path, failed))):
-                raise AudioError(f"{path} holds no audio or video files")
-            top = Path(os.path.basename(os.path.abspath(path)) if several else "")
-            yield from ((file, top / file.parent.relative_to(path)) for file in media)
-            return
-    yield path, Path()
+        return False
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        raise AudioError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _media(top: Path, failed: Callable[[WhisperAppError], None]) -> Iterator[Path]:
+def _media(top: Path, mirror: Path | None, failed: Failed) -> Iterator[Input]:
     def unreadable(error: OSError) -> None:
         failed(AudioError(f"cannot read {error.filename}: {error.strerror}"))
 
@@ -100,7 +110,14 @@ def _media(top: Path, failed: Callable[[WhisperAppError], None]) -> Iterator[Pat
             continue
         seen.add(real)
         inner[:] = sorted((name for name in inner if not name.startswith(".")), key=_natural)
-        yield from (Path(folder, name) for name in sorted(names, key=_natural) if is_media(name))
+        if media := sorted(filter(is_media, names), key=_natural):
+            here = Path(folder)
+            target = mirror / here.relative_to(top) if mirror else here
+            yield from (Input(here / name, os.path.join(real, name), target) for name in media)
+
+
+def is_text(name: str) -> bool:
+    return name.lower().endswith(READABLE_SUFFIXES)
 
 
 def is_media(name: str) -> bool:

@@ -15,25 +15,25 @@ from ray.exceptions import RayError, RayTaskError
 from ..errors import AudioError, ModelError, OptionError, WhisperAppError
 from ..options import Settings
 from ..transcript import Transcript
+from .inputs import STDIN
+from .items import WorkItem
 from .local import load_model
-from .plan import Job
 from .run import Advance, Result
-from .sources import STDIN
 
 FILES_AT_ONCE = 4  # On each worker, so that short files share batches.
 MOST_DEATHS = 3  # Of workers while they hold one file.
-PATIENCE = 900  # Seconds to wait with no worker at all; a cluster that scales itself needs minutes.
+WORKER_TIMEOUT = 900  # Seconds to wait with no worker at all; a cluster that scales itself needs minutes.
 
 
 @dataclass(frozen=True)
-class Shared:
+class SharedFile:
     """A file that a worker may be able to read for itself."""
 
     path: Path
     size: int
 
 
-class Worker:
+class TranscriberActor:
     """Runs on an actor, a call to a thread. The model loads on first use, so that an error can be returned."""
 
     def __init__(self, settings: Settings, options: dict[str, Any]) -> None:
@@ -44,25 +44,25 @@ class Worker:
     def ready(self) -> None:
         """Returns once the actor runs."""
 
-    def transcribe(self, audio: Shared | bytes) -> Transcript | WhisperAppError | None:
+    def transcribe(self, audio: SharedFile | bytes) -> Transcript | WhisperAppError | None:
         """None asks for the file's bytes, as this machine does not have it."""
-        if isinstance(audio, Shared) and not (audio.path.is_file() and audio.path.stat().st_size == audio.size):
+        if isinstance(audio, SharedFile) and not (audio.path.is_file() and audio.path.stat().st_size == audio.size):
             return None
         with self._loading:
-            self._transcriber = self._transcriber or load_model(self._settings, self._options)
-        audios = [audio.path if isinstance(audio, Shared) else audio]
+            self._transcriber = self._transcriber or load_model(self._settings, self._options.get("task", "transcribe"))
+        audios = [audio.path if isinstance(audio, SharedFile) else audio]
         (result,) = self._transcriber.transcribe_many(audios, "return", **self._options)
         return result  # type: ignore[no-any-return]
 
 
 def dispatch(
-    count: int | None, settings: Settings, options: dict[str, Any], jobs: list[Job], advance: Advance
+    count: int | None, settings: Settings, options: dict[str, Any], items: list[WorkItem], advance: Advance
 ) -> Iterator[Result]:
     """Results in the order that they are ready."""
     count, resources = layout([node["Resources"] for node in ray.nodes() if node["Alive"]], count, settings)
     own = replace(settings, threads=settings.threads or max(int(resources["num_cpus"]), 1))
-    actor = ray.remote(Worker).options(max_concurrency=FILES_AT_ONCE, **resources)  # type: ignore[attr-defined]
-    return _Dispatcher(lambda: actor.remote(own, options), min(count, len(jobs)), jobs, advance).results()
+    actor = ray.remote(TranscriberActor).options(max_concurrency=FILES_AT_ONCE, **resources)  # type: ignore[attr-defined]
+    return _Dispatcher(lambda: actor.remote(own, options), min(count, len(items)), items, advance).results()
 
 
 def layout(nodes: list[dict[str, float]], count: int | None, settings: Settings) -> tuple[int, dict[str, float]]:
@@ -83,16 +83,16 @@ def layout(nodes: list[dict[str, float]], count: int | None, settings: Settings)
 
 
 class _Dispatcher:
-    def __init__(self, start_worker: Callable[[], Any], count: int, jobs: list[Job], advance: Advance) -> None:
-        self._start_worker, self._jobs, self._advance = start_worker, jobs, advance
+    def __init__(self, start_worker: Callable[[], Any], count: int, items: list[WorkItem], advance: Advance) -> None:
+        self._start_worker, self._items, self._advance = start_worker, items, advance
         self._starting: dict[Any, Any] = {}  # Workers by the call that ends once they run. Until then they get no file.
-        self._held: dict[Any, list[int]] = {}  # The jobs of each worker that runs.
-        self._running: dict[Any, tuple[Any, int]] = {}  # Each call's worker and job.
-        self._waiting = deque(range(len(jobs)))
-        self._deaths: Counter[int | None] = Counter()  # By job; None counts the workers that never ran.
-        self._unshared = {index for index, job in enumerate(jobs) if not job.source.is_file}
+        self._held: dict[Any, list[int]] = {}  # The items of each worker that runs.
+        self._running: dict[Any, tuple[Any, int]] = {}  # Each call's worker and item.
+        self._waiting = deque(range(len(items)))
+        self._deaths: Counter[int | None] = Counter()  # By item; None counts the workers that never ran.
+        self._unshared = {index for index, item in enumerate(items) if not item.input.is_file}
         self._bytes: dict[int, bytes] = {}  # Of those, until they are done: a pipe cannot be read again.
-        self._depth = min(FILES_AT_ONCE, max(len(jobs) // (2 * count), 1))  # A few long files should spread evenly.
+        self._depth = min(FILES_AT_ONCE, max(len(items) // (2 * count), 1))  # A few long files should spread evenly.
         self._count = count
         for _ in range(count):
             self._add_worker()
@@ -103,18 +103,18 @@ class _Dispatcher:
             for call in ray.wait([*self._starting, *self._running], timeout=1)[0]:
                 last_news = time.monotonic()
                 if call in self._starting:
-                    self._welcome(call)
+                    self._admit(call)
                 else:
                     yield from self._collect(call)
-            if not self._held and time.monotonic() - last_news > PATIENCE:
-                raise ModelError(f"the Ray cluster has had no room for a worker for {PATIENCE // 60} minutes")
+            if not self._held and time.monotonic() - last_news > WORKER_TIMEOUT:
+                raise ModelError(f"the Ray cluster has had no room for a worker for {WORKER_TIMEOUT // 60} minutes")
             yield from self._hand_out()
 
     def _add_worker(self) -> None:
         worker = self._start_worker()
         self._starting[worker.ready.remote()] = worker
 
-    def _welcome(self, call: Any) -> None:
+    def _admit(self, call: Any) -> None:
         worker = self._starting.pop(call)
         try:
             ray.get(call)
@@ -128,19 +128,19 @@ class _Dispatcher:
     def _hand_out(self) -> Iterator[Result]:
         while self._waiting and (worker := self._free_worker(self._waiting[0])) is not None:
             index = self._waiting.popleft()
-            job = self._jobs[index]
+            item = self._items[index]
             try:
                 self._running[worker.transcribe.remote(self._audio(index))] = worker, index
             except OSError as error:
-                yield job, AudioError(f"cannot read {job.source.name}: {error.strerror}")
+                yield item, AudioError(f"cannot read {item.input.name}: {error.strerror}")
                 continue
             self._held[worker].append(index)
-            self._advance(job, 0.0)
+            self._advance(item, 0.0)
 
-    def _audio(self, index: int) -> Shared | bytes:
-        path = self._jobs[index].source.path
+    def _audio(self, index: int) -> SharedFile | bytes:
+        path = self._items[index].input.path
         if index not in self._unshared:
-            return Shared(path.absolute(), path.stat().st_size)
+            return SharedFile(path.absolute(), path.stat().st_size)
         if index not in self._bytes:
             self._bytes[index] = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
         return self._bytes[index]
@@ -148,11 +148,11 @@ class _Dispatcher:
     def _free_worker(self, index: int) -> Any:
         """A file that was on a dead worker runs alone, so that one that kills workers takes no others with it."""
         held, room = self._held, 1 if self._deaths[index] else self._depth
-        free = [worker for worker, jobs in held.items() if len(jobs) < room and not any(map(self._deaths.get, jobs))]
+        free = [worker for worker, items in held.items() if len(items) < room and not any(map(self._deaths.get, items))]
         return min(free, key=lambda worker: len(held[worker]), default=None)
 
     def _collect(self, call: Any) -> Iterator[Result]:
-        """Give the call's result, or put its job back in the queue."""
+        """Give the call's result, or put its item back in the queue."""
         worker, index = self._running.pop(call)
         if worker in self._held:
             self._held[worker].remove(index)
@@ -165,21 +165,21 @@ class _Dispatcher:
                 cause if isinstance(cause, WhisperAppError) else ModelError(f"a Ray worker failed: {_reason(error)}")
             ) from None
         except RayError as error:
-            result = self._mourn(worker, index, error)
+            result = self._replace_worker(worker, index, error)
         if result is None:
             self._waiting.appendleft(index)
         else:
             self._bytes.pop(index, None)
-            yield self._jobs[index], result
+            yield self._items[index], result
 
-    def _mourn(self, worker: Any, index: int, error: RayError) -> AudioError | None:
+    def _replace_worker(self, worker: Any, index: int, error: RayError) -> AudioError | None:
         if self._held.pop(worker, None) is not None:
             ray.kill(worker)
             self._add_worker()
         self._deaths[index] += 1
         if self._deaths[index] < MOST_DEATHS:
             return None
-        return AudioError(f"{MOST_DEATHS} Ray workers died on {self._jobs[index].source.name}: {_reason(error)}")
+        return AudioError(f"{MOST_DEATHS} Ray workers died on {self._items[index].input.name}: {_reason(error)}")
 
 
 def _reason(error: RayError) -> str:
