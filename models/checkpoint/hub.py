@@ -53,8 +53,8 @@ class Snapshot:
     def find(self, *filenames: str) -> Path | None:
         """A file in the cache is preferred, as a repository may hold its weights in several formats."""
         cached = {filename: self._cached(filename) for filename in filenames}
-        if path := next((path for path in cached.values() if isinstance(path, str)), None):
-            return Path(path)
+        if paths := [path for path in cached.values() if isinstance(path, str)]:
+            return Path(paths[0])
         unknown = (filename for filename, mark in cached.items() if mark is None)  # Not marked as absent.
         return next((path for name in unknown if self._worth_asking(name) and (path := self._download(name))), None)
 

@@ -47,10 +47,11 @@ class Kernel:
     def address(self) -> int:
         hints = [parameter.annotation for parameter in signature(self._function).parameters.values()]
         parameters = tuple(types.int64 if hint is int else get_args(hint)[1] for hint in hints)
-        self._code: Any = CFunc(self._function, (parameters, types.void), {}, {"error_model": "numpy"})
-        enable_cache(self._code, self._function)
-        self._code.compile()
-        return int(self._code.address)
+        code: Any = CFunc(self._function, (parameters, types.void), {}, {"error_model": "numpy"})
+        enable_cache(code, self._function)
+        code.compile()
+        self._code = code  # The machine code lives as long as this.
+        return int(code.address)
 
 
 def instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
