@@ -1,8 +1,12 @@
-"""Start the web page and the HTTP API; the same as `whisperapp serve`."""
+"""The web page. Run as a script, this is `whisperapp serve`; imported, it gives the Gradio app as `demo`."""
 
 import sys
 
-from whisperapp.cli import main
-
 if __name__ == "__main__":
+    from whisperapp.cli import main
+
     sys.exit(main(["serve", *sys.argv[1:]]))
+
+from whisperapp.web.page import create_demo
+
+demo = create_demo()
