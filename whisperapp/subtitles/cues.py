@@ -25,9 +25,3 @@ class Cue:
     @property
     def styled(self) -> list[Run]:
         return self.runs or [Run(self.text)]
-
-
-def shape(transcript, style):  # type: ignore[no-untyped-def]
-    from .shaping import shape
-
-    return shape(transcript, style)

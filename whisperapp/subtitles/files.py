@@ -47,7 +47,3 @@ def encode(text: str) -> bytes:
 def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(data)
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    write_bytes(path, encode(text))

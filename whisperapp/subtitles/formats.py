@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from ..errors import OutputError
 from .files import encode
 from .style import Style
-from .times import clock  # noqa: F401
 
 if TYPE_CHECKING:
     from ..transcript import Transcript

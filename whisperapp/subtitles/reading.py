@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Protocol
 
 from ..errors import AudioError, OptionError
 from ..transcript import Segment, Transcript
@@ -36,10 +36,6 @@ class Timed(Protocol):
 def read_text(path: str | PathLike[str], encoding: str | None = None) -> str:
     """The file's text, with "\\n" for every kind of line end. It is Unicode unless `encoding` names another."""
     return _evened(_decoded(_read_bytes(path), str(path), encoding))
-
-
-def decode(file: BinaryIO, name: str, encoding: str | None = None) -> str:
-    return _evened(_decoded(file.read(MAX_BYTES + 1), name, encoding))
 
 
 def _read_bytes(path: str | PathLike[str]) -> bytes:
