@@ -319,6 +319,12 @@ def test_a_file_whose_times_are_right_stays_as_it_is(text):
     assert script.retimed(script.content()) == text
 
 
+@pytest.mark.parametrize("slip", [("\n2\n", "\n2 "), ("\n2\n", "\n2\n\u200e"), ("-->", "–>"), ("04,000\n", "04,000 ")])
+def test_retiming_mends_a_timing_line_that_players_would_pass_over(slip):
+    cues = [Segment(11, 12.5, ""), Segment(3, 4, "")]
+    assert parsed(SRT.replace(*slip)).retimed(cues) == parsed(SRT).retimed(cues)
+
+
 def test_word_times_move_with_their_cue():
     moved = parsed("WEBVTT\n\n00:01.000 --> 00:03.000\nso<00:02.000> then\n").retimed([Segment(10, 14, "")])
     assert moved.endswith("00:00:10.000 --> 00:00:14.000\nso<00:00:12.000> then\n")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..errors import AudioError
 from ..transcript import Position, Run
-from .times import TIME, seconds
+from .times import TIME, clock, seconds
 
 Span = tuple[int, int]
 Times = tuple[float, float]
@@ -24,6 +24,8 @@ _CLOCK = r"\d[:：] ?-?\d\d?[:：.,] ?-?\d"
 _BROKEN = re.compile(rf"{_CLOCK}[^\s>]{{0,12}} {{0,4}}-+>|--> {{0,4}}-?\d+[:：]\d|^\W*+\d+:\S*+ *+-->")
 _TWO_TIMES = re.compile(rf"\W*+(?:\d+ +)?{TIME}(?<=[.,:]\d{{3}})[^\w＞＜]{{0,8}}(?:to )?\d+:\d\d[:.,]\d+[\d.,:]*\W*$")
 _OPENS_WITH_TIME = re.compile(rf"\W*+(?:\d+ +)?\d*{_CLOCK}|(?=.*:)(?:[^\d]{{0,6}}\d){{10}}")
+_REGULAR = re.compile(r"-?[\d:]+[.,]\d{3} --> -?[\d:]+[.,]\d{3}")
+_SETTINGS = re.compile(rf"(?:{BLANK}*+[A-Za-z]+\d?:[-\w%.,]++)*+{BLANK}*")  # Such as line:0, or SRT's X1:40.
 
 
 class BadLine(AudioError):
@@ -53,6 +55,12 @@ class Block:
     line: int
     timing: re.Match[str] | None
     lines: list[str] = field(default_factory=list)
+
+    @property
+    def first_words(self) -> str:
+        """Text that has slipped onto the timing line."""
+        assert self.timing
+        return "" if _SETTINGS.fullmatch(self.timing["rest"]) else self.timing["rest"]
 
     def event(self, runs: list[Run]) -> Event:
         assert self.timing
@@ -90,6 +98,21 @@ def blocks(text: str, timing: re.Pattern[str], comment: re.Pattern[str] | None =
             may_open &= line.strip().isdigit()
         found[-1].lines.append(line)
     return found
+
+
+def with_regular_timings(text: str, mark: str) -> str:
+    """Players would pass over an odd timing line, although we can read it."""
+
+    def regular(line: str) -> str:
+        if not (timing := ARROW_TIMING.fullmatch(line)):
+            return line
+        words = Block(0, timing).first_words
+        if _REGULAR.match(line) and not words:
+            return line
+        times = " --> ".join(clock(max(seconds(timing[name]), 0), mark) for name in ("start", "end"))
+        return "\n".join(filter(None, [timing["number"], times if words else times + timing["rest"], words.strip()]))
+
+    return "\n".join(map(regular, text.split("\n")))
 
 
 def restamped(text: str, moves: list[tuple[Event, Times]], stamp: Callable[[float, str], str]) -> str:

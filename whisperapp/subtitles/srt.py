@@ -9,7 +9,7 @@ from itertools import pairwise
 from ..transcript import Position, Run
 from . import ass
 from .cues import Cue
-from .events import ARROW_TIMING, BLANK, BadLine, Block, Event, Times, blocks, is_blank, restamped
+from .events import ARROW_TIMING, BLANK, BadLine, Block, Event, Times, blocks, is_blank, restamped, with_regular_timings
 from .highlight import beats
 from .markup import PLAIN, color_of, cut, emphasised, letter_tags, nearest, tagged
 from .times import clock
@@ -17,7 +17,6 @@ from .times import clock
 SIGNATURE = ARROW_TIMING
 
 _NUMBER = re.compile(rf"{BLANK}*+#?(\d{{1,9}})\.?{BLANK}*")
-_SETTINGS = re.compile(rf"(?:{BLANK}*+[A-Za-z]+\d?:[-\w%.,]++)*+{BLANK}*")  # Such as X1:40, which players ignore.
 _TAG = re.compile(r"(< ?/? ?(?:[ibus] ?/?|br ?/?|(?:font|span)\b[^<>\n]*)>|\{\\[^{}\n]*\})", re.IGNORECASE)
 _VTT_TAG = re.compile(r"</?[vc](?:[ .][^<>\n]*)?>|<\d+:\d\d[:.][\d.]+>")  # Careless converters leave these in.
 _COLOR = re.compile(r"color *[=:] *[\"']?(#?\w+)", re.IGNORECASE)
@@ -34,8 +33,7 @@ def read(text: str) -> Iterator[Event]:
         if block.timing:
             if number is not None and following != number + 1:
                 _check_for_cue(block, number + 1)
-            rest = block.timing["rest"]
-            runs, position = _runs("\n".join(block.lines if _SETTINGS.fullmatch(rest) else [rest, *block.lines]))
+            runs, position = _runs("\n".join([block.first_words, *block.lines]))
             yield replace(block.event(runs), position=position)
         number = following
 
@@ -88,7 +86,7 @@ def _runs(body: str) -> tuple[list[Run], Position | None]:
 
 
 def retimed(text: str, moves: list[tuple[Event, Times]]) -> str:
-    return restamped(text, moves, lambda time, _: clock(time, ","))
+    return with_regular_timings(restamped(text, moves, lambda time, _: clock(time, ",")), ",")
 
 
 def write(cues: list[Cue], highlight: bool) -> Iterator[str]:

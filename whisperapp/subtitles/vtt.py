@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from ..transcript import Position, Run
 from .cues import Cue
-from .events import ARROW_TIMING, BLANK, BadLine, Block, Event, Times, blocks, is_blank, restamped
+from .events import ARROW_TIMING, BLANK, BadLine, Block, Event, Times, blocks, is_blank, restamped, with_regular_timings
 from .highlight import beats
 from .markup import COLORS, PLAIN, cell, color_of, cut, emphasised, letter_tags, placed, tagged
 from .phrases import one_line
@@ -30,10 +30,8 @@ _NOT_IN_VOICE = re.compile(r"[<>&{}\\]|--+")  # Players show escapes inside a ta
 def read(text: str) -> Iterator[Event]:
     for block, after in pairwise([*blocks(text, ARROW_TIMING, _COMMENT)[1:], None]):
         assert block and block.timing
-        body, rest = _body(block, is_last=after is None), block.timing["rest"]
-        if rest.strip() and ":" not in rest:
-            body = f"{rest}\n{body}"
-        runs, voices = _runs(body)
+        runs, voices = _runs(f"{block.first_words}\n{_body(block, is_last=after is None)}")
+        rest = block.timing["rest"]
         event = replace(block.event(runs), speaker=voices.pop() if len(voices) == 1 else None, position=_place(rest))
         stop = block.timing.end() + sum(len(line) + 1 for line in block.lines)
         event.stamps += [time.span(1) for time in _WORD_TIME.finditer(text, block.timing.end(), stop)]
@@ -90,7 +88,7 @@ def _place(settings: str) -> Position | None:
 
 
 def retimed(text: str, moves: list[tuple[Event, Times]]) -> str:
-    return restamped(text, moves, lambda time, _: clock(time))
+    return with_regular_timings(restamped(text, moves, lambda time, _: clock(time)), ".")
 
 
 def write(cues: list[Cue], highlight: bool) -> Iterator[str]:
