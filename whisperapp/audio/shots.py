@@ -8,11 +8,12 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from itertools import chain
+from itertools import chain, product
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from .demuxer import INDEXED, MAX_OVERLAP, packets_of
 from .input_file import InputFile
@@ -22,10 +23,9 @@ from .tracks import picture_of
 THUMBNAIL = (64, 36)
 LEAST_CHANGE = 6.0  # The mean difference of red, green and blue, of 255.
 STANDS_OUT = 2.5  # Times the changes around it.
-AROUND = 5  # Frames on either side: longer than a flash, and than the hold of a drawing in a cartoon.
+AROUND = 12  # Frames on either side: enough to see that a cartoon holds each drawing for several.
+LASTS = 5  # Frames; longer than a flash.
 MARGIN = 1.0  # Seconds looked at beyond a selected part.
-# The picture need only be roughly right.
-HASTY = {"skip_loop_filter": "all", "flags2": "+fast"}
 
 
 def find_shot_changes(video: str | os.PathLike[str]) -> list[float]:
@@ -50,10 +50,9 @@ def _cuts(thumbnails: Iterable[tuple[float, np.ndarray]]) -> Iterator[float]:
         if len(frames) < 2 * AROUND + 1 or (change := frames[AROUND][2]) < LEAST_CHANGE:
             continue
         times, images, changes = zip(*frames, strict=True)
-        # The second largest, since the next cut may be near.
-        usual = sorted(changes[:AROUND] + changes[AROUND + 1 :])[-2]
-        lasting = min(_distance(one, other) for one in images[:AROUND] for other in images[AROUND:])
-        if change > STANDS_OUT * usual and lasting > change / 2:
+        usual = sorted(changes[:AROUND] + changes[AROUND + 1 :])[-3]  # Another cut may be near, on either side.
+        pairs = product(images[AROUND - LASTS : AROUND], images[AROUND : AROUND + LASTS])
+        if change > STANDS_OUT * usual and all(_distance(*pair) > change / 2 for pair in pairs):
             yield times[AROUND]
 
 
@@ -80,25 +79,28 @@ def _distance(one: np.ndarray, other: np.ndarray) -> float:
 def _thumbnails(
     container: InputContainer, picture: av.VideoStream, start: float, end: float
 ) -> Iterator[tuple[float, np.ndarray]]:
-    codec, shrinker = picture.codec_context, av.video.reformatter.VideoReformatter()
-    codec.options, codec.thread_type = dict(HASTY), "AUTO"
     tick, origin = float(picture.time_base or 0), (container.start_time or 0) / av.time_base
     if start > 0 and container.format.name.split(",")[0] in INDEXED:
         with suppress(av.FFmpegError, OverflowError):
             container.seek(round((start + origin) * av.time_base))
-    step, time = 1 / float(picture.guessed_rate or 25), -np.inf
-    for packet in chain(packets_of(container, picture), [None]):
-        frames = []
+    shrinker, step, time = VideoReformatter(), 1 / float(picture.guessed_rate or 25), -np.inf
+    for frame in rough_frames(picture, packets_of(container, picture)):
+        # An AVI file times its packets only, and its frames are shown as they leave the decoder.
+        ticks = frame.dts if container.format.name == "avi" else frame.pts
+        stamp = time + step if ticks is None else ticks * tick - origin
+        if stamp < time - MAX_OVERLAP:  # The clock starts again, as in joined files.
+            origin, stamp = origin - (time + step - stamp), time + step
+        if (time := stamp) > end:
+            return
+        if time >= start:
+            small = shrinker.reformat(frame, *THUMBNAIL, "rgb24", interpolation="AREA", threads=1)
+            yield time, small.to_ndarray().astype(np.int16)
+
+
+def rough_frames(picture: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+    """Decoded on all cores and without deblocking. What is damaged is left out."""
+    codec = picture.codec_context
+    codec.options, codec.thread_type = {"skip_loop_filter": "all", "flags2": "+fast"}, "AUTO"
+    for packet in chain(packets, [None]):
         with suppress(av.FFmpegError):
-            frames = codec.decode(packet)
-        for frame in frames:
-            # An AVI file times its packets only, and its frames are shown as they leave the decoder.
-            ticks = frame.dts if container.format.name == "avi" else frame.pts
-            stamp = time + step if ticks is None else ticks * tick - origin
-            if stamp < time - MAX_OVERLAP:  # The clock starts again, as in joined files.
-                origin, stamp = origin - (time + step - stamp), time + step
-            if (time := stamp) > end:
-                return
-            if time >= start:
-                small = shrinker.reformat(frame, *THUMBNAIL, "rgb24", interpolation="AREA", threads=1)
-                yield time, small.to_ndarray().astype(np.int16)
+            yield from codec.decode(packet)
