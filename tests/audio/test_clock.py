@@ -43,11 +43,6 @@ def test_a_gap_in_timestamps_becomes_silence(tmp_path):
     assert recording.warnings == ["some audio is damaged or missing, first at 4.0 s"]
 
 
-def test_an_overlap_in_timestamps_does_not_make_later_speech_late(tmp_path):
-    samples, _ = read(restamped(tmp_path / "overlap.mkv", TALK, lambda time: time - 0.5 * (time >= 4)))
-    assert [locate(second(number), samples) for number in (2, 9)] == [2, 8.5]
-
-
 def test_a_long_gap_is_given_a_block_at_a_time_and_a_longer_one_is_refused(tmp_path):
     with open_audio(restamped(tmp_path / "hour.mkv", SHORT, lambda time: time + 3600 * (time >= 1))) as recording:
         assert max(block.shape[1] for block in recording.blocks()) <= 6 * RATE

@@ -124,6 +124,7 @@ class Demuxer:
             self.container.close()
 
     def _read(self) -> Iterator[av.Packet]:
+        packet = None
         restart, end = MAX_OVERLAP / (self.tick or 1), None
         for packet in self._timed_by_index(self._demuxed()) if self.format == "avi" else self._demuxed():
             if (pts := packet.pts) is not None:
@@ -133,6 +134,8 @@ class Demuxer:
             if packet.has_sidedata("new_extradata"):
                 self.extradata = bytes(packet.get_sidedata("new_extradata"))
             yield packet
+        if packet and self.track.codec_context.name == "vorbis" and packet.has_sidedata("skip_samples"):
+            self._end -= int.from_bytes(bytes(packet.get_sidedata("skip_samples"))[4:8], "little")  # Its padding.
 
     def _demuxed(self) -> Iterator[av.Packet]:
         self.failed |= not (yield from packets_of(self.container, self.track))
@@ -140,12 +143,17 @@ class Demuxer:
     def _timed_by_index(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         """FFmpeg times an AVI file's packets by counting those that it finds. The index also counts the lost ones."""
         index, number, lost = self.track.index_entries, 0, 0
+        unit, missed = 1, False
+        if len(index) > 1 and index[1].timestamp - index[0].timestamp == index[0].size:  # It counts bytes, not ticks.
+            unit = max(1, round((self.track.codec_context.bit_rate or 0) / 8 * self.tick))
         for packet in packets:
             if packet.pts is not None:
                 chunk = (packet.pos or 0) - 8  # The index points at a chunk's name and size.
                 while number < len(index) and (entry := index[number]).pos <= chunk:
                     number += 1
-                    if entry.pos == chunk and (entry.timestamp - packet.pts - lost) * self.tick > AUDIBLE_GAP:
-                        lost = entry.timestamp - packet.pts
+                    behind = entry.timestamp // unit - packet.pts
+                    missed |= entry.pos < chunk
+                    if missed and entry.pos == chunk and (behind - lost) * self.tick > AUDIBLE_GAP:
+                        lost = behind
                 packet.pts += lost
             yield packet
