@@ -1,32 +1,29 @@
-"""Many clients against a real server: are replies right, is memory flat, and is it as fast as transcribe_many?"""
+"""Many clients against a real server, directly and through jobs.
+
+Are replies right, is memory flat, is it as fast as transcribe_many, and does a clip pass a long job?
+"""
 
 import argparse
 import asyncio
-import os
 import random
-import re
-import subprocess
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
-from threading import Thread
-from time import perf_counter
+from tempfile import TemporaryDirectory
+from time import perf_counter, sleep
 from typing import Any
 
+import httpx
 import jiwer
 import openai
-import psutil
-
-from whisperapp.web.settings import KEY_VARIABLE
 
 from . import runs
-from .corpus import Item, read_manifest
-from .report import table
+from .corpus import Item, joined, read_manifest, write_wav
 from .scoring import error_rate, normalise
+from .serving import Served, print_measures, server
 
 KINDS = {"json": 40, "text": 15, "verbose_json": 15, "stream": 20, "bad": 5, "leave": 5}  # Percent of requests.
 BAD_FIELDS: list[tuple[dict[str, Any], int]] = [
@@ -35,9 +32,9 @@ BAD_FIELDS: list[tuple[dict[str, Any], int]] = [
     ({"language": "Klingon"}, 400),
     ({"model": "not-on-the-list"}, 404),
 ]
-TARGET = 0.8
-WARM_UP = 32
-COLUMNS = {"measure": ("Measure", "{}"), "value": ("Value", "{}")}
+TARGET, WAIT_TARGET = 0.9, 2
+WARM_UP = 16
+LONE_CLIPS, LONG_JOB_SECONDS = 7, 1800
 
 
 @dataclass
@@ -55,27 +52,26 @@ def plan(items: list[Item], count: int) -> list[tuple[str, Item]]:
     return [(kind, items[index % len(items)]) for index, kind in enumerate(kinds)]
 
 
-def direct(model: str, threads: int, items: list[Item]) -> tuple[list[str], float]:
-    """The texts and the seconds that `transcribe_many` takes, once warm."""
+def load_model(model: str, threads: int) -> Any:
     from whisperapp import Transcriber
 
+    return Transcriber(model, threads=threads)
+
+
+def in_process(transcriber: Any, items: list[Item], **options: Any) -> tuple[list[str], float]:
+    """The texts, and the seconds that `transcribe_many` takes."""
     paths = [item.audio for item in items]
-    with Transcriber(model, threads=threads) as transcriber:
-        list(transcriber.transcribe_many(paths[:WARM_UP]))
-        return runs.timed(lambda: [each.text for each in transcriber.transcribe_many(paths)])
+    return runs.timed(lambda: [each.text for each in transcriber.transcribe_many(paths, **options)])
 
 
-@contextmanager
-def server(model: str, threads: int) -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "-m", "whisperapp", "serve", "--model", model, "--threads", str(threads), "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            address = next(found[0] for line in process.stderr if (found := re.search(r"http://\S+/v1", line)))
-            Thread(target=sys.stderr.writelines, args=(process.stderr,), daemon=True).start()
-            yield address, psutil.Process(process.pid)
-        finally:
-            process.terminate()
-            process.wait()
+async def run_job(client: openai.AsyncOpenAI, item: Item) -> str:
+    upload = {
+        "files": [("file", item.audio.read_bytes())],
+        "options": {"headers": {"Content-Type": "multipart/form-data"}},
+    }
+    job = "/jobs/" + (await client.post("/jobs", cast_to=object, body={"model": "whisper-1"}, **upload))["id"]
+    await client.get(f"{job}?wait=500", cast_to=object)
+    return (await client.get(f"{job}/result", cast_to=object))["text"]
 
 
 async def ask(client: openai.AsyncOpenAI, kind: str, item: Item, tally: Tally) -> str:
@@ -92,7 +88,9 @@ async def ask(client: openai.AsyncOpenAI, kind: str, item: Item, tally: Tally) -
     if kind == "leave":
         await (await create(**fields, stream=True)).close()  # The work has been queued by then.
         return "left"
-    if kind == "stream":
+    if kind == "job":
+        text = await run_job(client, item)
+    elif kind == "stream":
         *deltas, done = [event async for event in await create(**fields, stream=True)]
         if (text := "".join(delta.delta for delta in deltas)) != done.text:
             return "wrong"
@@ -104,7 +102,7 @@ async def ask(client: openai.AsyncOpenAI, kind: str, item: Item, tally: Tally) -
     return "answered"
 
 
-async def drive(address: str, process: psutil.Process, requests: list[tuple[str, Item]], clients: int) -> Tally:
+async def drive(served: Served, requests: list[tuple[str, Item]], clients: int) -> Tally:
     tally, waiting = Tally(), iter(requests)
 
     async def one_client() -> None:
@@ -115,15 +113,55 @@ async def drive(address: str, process: psutil.Process, requests: list[tuple[str,
                 print(f"{item.audio.name} ({kind}): {error!r}", file=sys.stderr)
                 outcome = "lost"
             tally.outcomes[outcome] += 1
-            tally.megabytes.append(process.memory_info().rss / 1e6)
+            tally.megabytes.append(served.process.memory_info().rss / 1e6)
 
-    async with openai.AsyncOpenAI(base_url=address, api_key=os.environ.get(KEY_VARIABLE, "-"), max_retries=0) as client:
+    async with openai.AsyncOpenAI(base_url=served.address, api_key="-", max_retries=0) as client:
         started = perf_counter()
         await asyncio.gather(*(one_client() for _ in range(clients)))
         tally.seconds = perf_counter() - started
-        await asyncio.sleep(1)
+        await asyncio.sleep(0.5)
         tally.jobs_left = (await client.get("/health", cast_to=object))["jobs"]
     return tally
+
+
+def clip_waits(served: Served, items: list[Item], folder: str) -> None:
+    """Each clip's time on an idle server, and then behind a long job."""
+    clips = [item.audio.read_bytes() for item in items[:LONE_CLIPS]]
+    long = write_wav(Path(folder, "long.wav"), [joined(items[:40], LONG_JOB_SECONDS)])
+    with httpx.Client(base_url=served.address, timeout=600) as client:
+
+        def create(file: bytes) -> str:
+            return "/jobs/" + client.post("/jobs", files={"file": file}).raise_for_status().json()["id"]
+
+        routes = {
+            "direct": lambda clip: client.post("/audio/transcriptions", files={"file": clip}).raise_for_status(),
+            "as a job": lambda clip: client.get(create(clip), params={"wait": 500}).raise_for_status(),
+        }
+
+        def times() -> dict[str, list[float]]:
+            pause = random.Random(0).random  # So that clips meet the long job at any stage of its work.
+            return {
+                name: [sleep(pause() / 5) or runs.timed(send, clip)[1] for clip in clips]
+                for name, send in routes.items()
+            }
+
+        alone, job = times(), create(long.read_bytes())
+        while not client.get(job).json()["segment_count"]:
+            sleep(0.05)
+        behind = times()
+        if client.get(job).json()["status"] != "running":
+            sys.exit("the long job ended too soon; choose a larger model")
+        client.delete(job)
+    rows: dict[str, object] = {}
+    for name in routes:
+        ratios = [late / early for early, late in zip(alone[name], behind[name], strict=True)]
+        rows[f"Median seconds for a clip, {name}: alone, behind"] = (
+            f"{median(alone[name]):.2f}, {median(behind[name]):.2f}"
+        )
+        rows[f"Their ratio, {name}: median, highest (target {WAIT_TARGET})"] = (
+            f"{median(ratios):.2f}, {max(ratios):.2f}"
+        )
+    print_measures(rows)
 
 
 def is_anothers(item: Item, text: str, expected: dict[Path, str]) -> bool:
@@ -158,7 +196,7 @@ def report(tally: Tally, items: list[Item], texts: list[str], seconds: float) ->
         "Seconds to a reply, median and longest": f"{median(tally.waits):.2f}, {max(tally.waits):.2f}",
         "Server's peak MB in each quarter of the run": ", ".join(f"{each:.0f}" for each in memory),
     }
-    print(table([{"measure": measure, "value": value} for measure, value in rows.items()], COLUMNS))
+    print_measures(rows)
     return not (wrong or tally.outcomes["lost"] or tally.jobs_left)
 
 
@@ -173,12 +211,23 @@ def main() -> None:
     runs.set_environment(arguments.threads)
     requests = plan(read_manifest(arguments.manifest), arguments.requests)
     good = [item for kind, item in requests if kind not in ("bad", "leave")]
-    texts, seconds = runs.isolated(direct, arguments.model, arguments.threads, good)
-    with server(arguments.model, arguments.threads) as (address, process):
-        asyncio.run(drive(address, process, requests[:WARM_UP], arguments.clients))
-        tally = asyncio.run(drive(address, process, requests, arguments.clients))
-    print(f"{arguments.model}, threads: {arguments.threads}, clients: {arguments.clients}, requests: {len(requests)}\n")
-    sys.exit(0 if report(tally, good, texts, seconds) else 1)
+    print(f"{arguments.model}, threads: {arguments.threads}, clients: {arguments.clients}, requests: {len(requests)}")
+    with TemporaryDirectory() as folder, ThreadPoolExecutor(1) as loader:
+        loading = loader.submit(load_model, arguments.model, arguments.threads)
+        with server(arguments.model, arguments.threads, folder) as served, loading.result() as transcriber:
+            jobs, are_right = [("job", item) for item in good], []
+            in_process(transcriber, good[:WARM_UP], word_timestamps=True)
+            asyncio.run(drive(served, requests[: WARM_UP // 2] + jobs[: WARM_UP // 2], arguments.clients))
+            for title, planned, options in [
+                ("Direct", requests, {}),
+                ("Jobs, with word times", jobs, {"word_timestamps": True}),
+            ]:
+                texts, seconds = in_process(transcriber, good, **options)
+                print(f"\n{title}\n")
+                are_right.append(report(asyncio.run(drive(served, planned, arguments.clients)), good, texts, seconds))
+            print("\nA clip behind a long job\n")
+            clip_waits(served, good, folder)
+    sys.exit(0 if all(are_right) else 1)
 
 
 if __name__ == "__main__":
