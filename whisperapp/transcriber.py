@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import fields, replace
@@ -124,6 +124,15 @@ class Transcriber:
         parsed = Options.parse(**options)
         model, parsed = self._speakers(self._engine("transcribe")), replace(parsed, speakers=parsed.speakers or "auto")
         return in_thread(label_speakers, transcript, audio, model, parsed, self.tokenizer.decode).result()
+
+    def name_speakers(
+        self, transcript: Transcript, audio: AudioInput, voices: Mapping[str, AudioInput], **options: Any
+    ) -> Transcript:
+        """A copy of a labelled transcript in which each speaker whose voice matches a sample has that sample's name."""
+        from .speakers.known import name_known
+
+        model = self._speakers(self._engine("transcribe"))
+        return in_thread(name_known, transcript, audio, model, voices, Options.parse(**options)).result()
 
     def align(
         self, audio: AudioInput, script: str | list[Segment], progress: ProgressCallback | None = None, **options: Any

@@ -5,17 +5,40 @@ import shutil
 import wave
 
 import numpy as np
+import openai
 import pytest
 
 from tests.media import silence, speech, write_media
 from tests.web.serving import PATIENCE, running
 from whisperapp import Transcriber
+from whisperapp.web.service import Service
+from whisperapp.web.settings import ServerSettings
 
 
 @pytest.fixture(scope="session")
 def server():
     with running(model="tiny", models=("tiny", "tiny.en"), batch_size=2) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    return openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused", max_retries=0, timeout=PATIENCE)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a service on the test's folder."""
+    services = []
+
+    def started(**given):
+        settings = {"model": "tiny", "models": ("tiny",), "data_dir": str(tmp_path), **given}
+        services.append(Service(ServerSettings.parse(**settings)))
+        return services[-1]
+
+    yield started
+    for service in services:
+        service.close()
 
 
 @pytest.fixture

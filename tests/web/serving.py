@@ -10,11 +10,14 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import httpx
+import openai
+from pydantic import TypeAdapter
 
 from whisperapp.web.server import Server, listen
 from whisperapp.web.settings import KEY_VARIABLE, ServerSettings
 
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
+OWNER = "the-owner-in-these-tests"
 
 
 @contextmanager
@@ -50,6 +53,24 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
+
+
+def checked_events(client, file, **fields):
+    """The client itself takes events without checking them against its types."""
+    with client.audio.transcriptions.with_streaming_response.create(file=file, stream=True, **fields) as reply:
+        lines = [line.removeprefix("data: ") for line in reply.iter_lines() if line.startswith("data: ")]
+    return [TypeAdapter(openai.types.audio.TranscriptionStreamEvent).validate_json(line) for line in lines]
+
+
+def crash(service):
+    """All that SIGKILL leaves: nothing more is written, and the lock is free."""
+    with service._database.lock:
+        service._dispatcher._stopping.set()
+        service._database.close()
+
+
+def reaches(service, id, **values):
+    eventually(lambda: all(getattr(service.jobs.get(id, OWNER), name) == value for name, value in values.items()))
 
 
 def was_stopped_early(stream):

@@ -9,28 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import openai
 import pytest
-from pydantic import TypeAdapter
 
 from tests.media import TEXTS, path_of, silence, speech, wer, write_media
-from tests.web.serving import PATIENCE, eventually, running, unanswered, was_stopped_early
+from tests.web.serving import PATIENCE, checked_events, eventually, running, unanswered, was_stopped_early
 
 SHORT = path_of("short")
 
 
-@pytest.fixture(scope="module")
-def client(server):
-    return openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused", max_retries=0, timeout=PATIENCE)
-
-
 def transcribe(client, file=SHORT, model="whisper-1", **fields):
     return client.audio.transcriptions.create(file=file, model=model, **fields)
-
-
-def checked_events(client, file=SHORT, **fields):
-    """The client itself takes events without checking them against its types."""
-    with client.audio.transcriptions.with_streaming_response.create(file=file, stream=True, **fields) as reply:
-        lines = [line.removeprefix("data: ") for line in reply.iter_lines() if line.startswith("data: ")]
-    return [TypeAdapter(openai.types.audio.TranscriptionStreamEvent).validate_json(line) for line in lines]
 
 
 def test_json_and_text_hold_what_was_said(client):
@@ -100,15 +87,15 @@ def test_logprobs_spell_the_text_streamed_or_not(client):
     reply = transcribe(client, model="gpt-transcribe", include=["logprobs"])
     assert bytes(int(byte) for each in reply.logprobs for byte in each.bytes).decode().strip() == reply.text
     assert all(-5 < each.logprob <= 0 for each in reply.logprobs)
-    *deltas, done = checked_events(client, model="gpt-transcribe", include=["logprobs"])
+    *deltas, done = checked_events(client, SHORT, model="gpt-transcribe", include=["logprobs"])
     assert [each.token for delta in deltas for each in delta.logprobs] == [each.token for each in done.logprobs]
     assert len(done.logprobs) == len(reply.logprobs) and done.languages[0].code == "en"
 
 
 def test_every_format_streams_except_where_openai_ignores_it(client):
-    *deltas, done = checked_events(client, model="tiny", response_format="srt")
+    *deltas, done = checked_events(client, SHORT, model="tiny", response_format="srt")
     assert "".join(delta.delta for delta in deltas) == done.text and "-->" in done.text
-    assert checked_events(client, model="tiny", response_format="verbose_json")[-1].segments
+    assert checked_events(client, SHORT, model="tiny", response_format="verbose_json")[-1].segments
     assert transcribe(client, response_format="srt", extra_body={"stream": True}) == done.text
 
 

@@ -20,16 +20,14 @@ import numpy as np
 import pytest
 
 from tests.media import TEXTS, path_of, speech, wer, write_media
-from tests.web.serving import PATIENCE, eventually
+from tests.web.serving import OWNER, PATIENCE, crash, eventually, reaches
 from whisperapp import OutputError, Segment, Transcript
 from whisperapp.transcript import Progress
 from whisperapp.web import pool
 from whisperapp.web.jobs import claims, dispatcher, run, store
 from whisperapp.web.refusals import Refusal
 from whisperapp.web.service import Service
-from whisperapp.web.settings import KEY_VARIABLE, ServerSettings
-
-OWNER = "the-owner-in-these-tests"
+from whisperapp.web.settings import KEY_VARIABLE
 
 
 class FakeStream:
@@ -73,30 +71,9 @@ def model(monkeypatch):
     monkeypatch.setattr(pool, "memory_needed", lambda _: 0)
     monkeypatch.setattr(dispatcher, "LOOK_SECONDS", 0.02)
     monkeypatch.setattr(dispatcher, "SWEEP_SECONDS", 0.1)
+    monkeypatch.setattr(claims, "STEADY_SECONDS", 0)
     monkeypatch.setattr(run, "RETRY_SECONDS", 0.02)
     return fake
-
-
-@pytest.fixture
-def start(tmp_path):
-    """Starts a service on the test's folder."""
-    services = []
-
-    def started(**given):
-        settings = {"model": "tiny", "models": ("tiny",), "data_dir": str(tmp_path), **given}
-        services.append(Service(ServerSettings.parse(**settings)))
-        return services[-1]
-
-    yield started
-    for service in services:
-        service.close()
-
-
-def crash(service):
-    """All that SIGKILL leaves: nothing more is written, and the lock is free."""
-    with service._database.changed:
-        service._dispatcher._stopping.set()
-        service._database.close()
 
 
 def add(service, seconds, name="talk.wav", **given):
@@ -104,10 +81,6 @@ def add(service, seconds, name="talk.wav", **given):
         sound.setparams((1, 1, 1000, 0, "NONE", ""))
         sound.writeframes(bytes(1000 * seconds))
     return service.jobs.create(file, name, owner=OWNER, **given).id
-
-
-def reaches(service, id, **values):
-    eventually(lambda: all(getattr(service.jobs.get(id, OWNER), name) == value for name, value in values.items()))
 
 
 def is_whole(service, id, seconds):
@@ -134,15 +107,15 @@ def test_a_job_goes_on_from_its_last_checkpoint_with_its_language_and_warnings(s
 
 @pytest.mark.parametrize("seed", range(2))
 def test_with_crashes_at_random_no_word_is_lost_or_doubled(start, model, seed, monkeypatch):
-    monkeypatch.setattr(claims, "MAX_CRASHES", 100)
-    monkeypatch.setattr(claims, "_IS_SUSPECT", "0")  # These crashes may come too fast for any job to get further.
+    monkeypatch.setattr(claims, "STEADY_SECONDS", PATIENCE)  # None of these servers lives long enough to blame a job.
     chance, lengths = random.Random(seed), {}
     for _ in range(8):
         service = start()
-        for seconds in chance.choices(range(1, 400), k=3):
+        for seconds in chance.choices(range(1, 200), k=3):
             lengths[add(service, seconds)] = seconds
         time.sleep(chance.random() / 20)
         crash(service)
+    monkeypatch.setattr(claims, "STEADY_SECONDS", 0)
     service = start()
     assert all(is_whole(service, id, seconds) for id, seconds in lengths.items())
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
 
@@ -72,7 +72,7 @@ def settings_for(source: str, server: ServerSettings) -> Settings:
     """How one of the server's models is loaded. A revision belongs to the default model alone."""
     shared = {each.name: getattr(server, each.name) for each in fields(Settings)}
     is_default = source == resolve_model(server.model, server.device)
-    return Settings(**shared | {"model": source, "revision": server.revision if is_default else None})
+    return replace(Settings(**shared), model=source, revision=server.revision if is_default else None)
 
 
 @contextmanager

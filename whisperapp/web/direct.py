@@ -36,6 +36,7 @@ class DirectRequest:
         if not isinstance(upload, UploadFile):
             raise Refusal(400, f"{field} must be an upload in a multipart form, not a path or an address", param=field)
         self.held.callback(upload.file.close)
+        self.upload = upload
         return form, upload
 
     async def transcriber(self, model: str, options: dict[str, Any]) -> Transcriber:

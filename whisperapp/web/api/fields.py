@@ -1,13 +1,15 @@
 """A request's fields: OpenAI's, and beside them any of our options by its own name."""
 
+import base64
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...declared import checked
 from ...errors import OptionError
 from ...option_text import from_text
-from ...options import Options
+from ...options import MAX_SPEAKERS, Options
 from ..catalogue import OPENAI_NAME
 
 ResponseFormat = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"]
@@ -39,6 +41,7 @@ class Reply:
     timestamp_granularities: tuple[Literal["word", "segment"], ...] = ()
     include: tuple[Literal["logprobs"], ...] = ()
     stream: bool = False
+    voices: tuple[tuple[str, bytes], ...] = ()  # Known speakers: each name, with a sample.
     warnings: tuple[str, ...] = ()  # About the request itself.
 
     @property
@@ -50,13 +53,16 @@ def read_fields(items: Iterable[tuple[str, str]], task: str | None) -> tuple[Rep
     """An empty field is an unset one. `task` is the route's own, or None for a job, whose result has many formats."""
     texts, asked, warnings = _sort(items)
     reply = checked(Reply, asked)
+    voices = _take_voices(texts)
+    if voices and not (task and reply.response_format == "diarized_json"):
+        raise OptionError("known_speaker_references needs a direct request, with response_format diarized_json")
     options = read_options(texts)
     if task and options.setdefault("task", task) != task:
         raise OptionError(f"this endpoint's task is {task}")
     if options.get("temperature") == (0,):  # To OpenAI: start at 0, and retry higher where the checks fail.
         del options["temperature"]
     format, granularities = reply.response_format, reply.timestamp_granularities
-    if format == "diarized_json" and not options.keys() & {"speakers", "split_channels"}:
+    if format == "diarized_json" and not (options.get("speakers") or options.get("split_channels")):
         options["speakers"] = "auto"
     parsed = Options.parse(**options)
     if reply.has_words and format != "verbose_json":
@@ -78,7 +84,7 @@ def read_fields(items: Iterable[tuple[str, str]], task: str | None) -> tuple[Rep
     if stream and reply.model == OPENAI_NAME and format in ("srt", "vtt", "verbose_json"):
         stream = False  # Clients that were written against OpenAI expect the whole reply.
         warnings.append(f"{OPENAI_NAME} does not stream {format}; name another model to get events")
-    return Reply(reply.model, format, granularities, reply.include, stream, tuple(warnings)), options
+    return Reply(reply.model, format, granularities, reply.include, stream, voices, tuple(warnings)), options
 
 
 def read_options(texts: dict[str, list[str]]) -> dict[str, Any]:
@@ -109,11 +115,31 @@ def _sort(items: Iterable[tuple[str, str]]) -> tuple[dict[str, list[str]], dict[
                 raise OptionError(f"{name} takes one value")
         elif name.startswith("chunking_strategy"):
             warnings += _check_chunking(name, text)
-        elif name == "known_speaker_references":
-            raise OptionError(f"{name} is not supported: give known_speaker_names alone, in the order of first speech")
         else:
             texts.setdefault(key, []).append(text)
     return texts, asked, warnings
+
+
+def _take_voices(texts: dict[str, list[str]]) -> tuple[tuple[str, bytes], ...]:
+    """With samples, the known speakers' names go by voice. Without, they stay an option, and go by order."""
+
+    def take(name: str) -> list[str]:
+        return texts.pop(name, []) + texts.pop(f"{name}[]", [])
+
+    if not (references := take("known_speaker_references")):
+        return ()
+    names = take("known_speaker_names")
+    if not len(references) == len(names) == len(set(names)) <= MAX_SPEAKERS:
+        raise OptionError("known_speaker_references needs a name of its own for each sample, in known_speaker_names")
+    return tuple(zip(names, map(_from_data_url, references), strict=True))
+
+
+def _from_data_url(url: str) -> bytes:
+    head, _, data = url.partition(",")
+    if head.startswith("data:") and head.endswith(";base64"):
+        with suppress(ValueError):
+            return base64.b64decode(data)
+    raise OptionError("each of known_speaker_references must be a data URL in base64, not a path or an address")
 
 
 def _check_chunking(name: str, text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The routes of durable jobs."""
 
+import asyncio
 import mimetypes
 import time
 from dataclasses import asdict, replace
@@ -7,8 +8,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Annotated, Any, get_args
 
-from anyio import CapacityLimiter, to_thread
-from anyio.lowlevel import RunVar
+from anyio import move_on_after, to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 
@@ -20,6 +20,7 @@ from ...subtitles.style import Style
 from ...transcript import Transcript
 from ..direct import Admitted
 from ..jobs.job import Job
+from ..jobs.store import OTHERS_SECONDS
 from ..owners import owner_of
 from ..refusals import Refusal
 from ..service import Service
@@ -27,12 +28,8 @@ from .fields import Reply, ResponseFormat, read_fields
 from .replies import file_response, respond
 
 MAX_WAIT_SECONDS = 600
-MAX_WAITING = 256  # Threads of their own, so that waiting clients never hold up other requests.
-LOOK_SECONDS = 0.5  # How soon a waiting client's leaving is noticed.
 
 router = APIRouter(prefix="/v1/jobs")
-
-_waiting = RunVar[CapacityLimiter]("waiting")
 
 
 async def _service(request: Request) -> Service:
@@ -79,14 +76,15 @@ async def retrieve(
     wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0,
 ) -> Response:
     """With `wait`, the answer is held back for up to that many seconds, until the job ends."""
-    deadline, job = time.monotonic() + wait, await to_thread.run_sync(service.jobs.get, id, owner)
-    if not _waiting.get(None):
-        _waiting.set(CapacityLimiter(MAX_WAITING))
-    while not (job.has_ended or service.queue.is_draining) and (left := deadline - time.monotonic()) > 0:
-        if await request.is_disconnected():
-            break
-        job = await to_thread.run_sync(service.jobs.wait, job, owner, min(left, LOOK_SECONDS), limiter=_waiting.get())
-    return JSONResponse(_describe(job))
+    deadline, changed, loop = time.monotonic() + wait, asyncio.Event(), asyncio.get_running_loop()
+    with service.jobs.watch(id, lambda: loop.call_soon_threadsafe(changed.set)):
+        while True:
+            changed.clear()
+            job, left = await to_thread.run_sync(service.jobs.get, id, owner), deadline - time.monotonic()
+            if job.has_ended or left <= 0 or service.queue.is_draining or await request.is_disconnected():
+                return JSONResponse(_describe(job))
+            with move_on_after(min(left, OTHERS_SECONDS)):
+                await changed.wait()
 
 
 @router.get("/{id}/segments")

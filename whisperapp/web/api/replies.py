@@ -49,7 +49,7 @@ def body_of(transcript: Transcript, reply: Reply, tokenizer: Tokenizer | None) -
         body |= {"task": task, "language": language, "duration": transcript.duration}
         body["segments"] = [_verbose(segment) for segment in transcript.segments]
     if reply.response_format == "diarized_json":
-        body |= {"task": task, "duration": transcript.duration, "segments": diarized_segments(transcript)}
+        body |= {"task": task, "duration": transcript.duration, "segments": diarized_segments(transcript, reply)}
     if reply.has_words:
         words = (word for segment in transcript.segments for word in segment.words)
         body["words"] = [asdict(word) | {"word": word.word.strip()} for word in words]
@@ -74,9 +74,9 @@ def logprobs_of(segments: list[Segment], tokenizer: Tokenizer) -> list[dict[str,
     ]
 
 
-def diarized_segments(transcript: Transcript) -> list[dict[str, Any]]:
+def diarized_segments(transcript: Transcript, reply: Reply) -> list[dict[str, Any]]:
     """As OpenAI does, speakers whom the client has not named get letters."""
-    named = transcript.options.get("speaker_names", ())
+    named = {*transcript.options.get("speaker_names", ()), *dict(reply.voices)}
     letters = (first + second for first in ("", *ascii_uppercase) for second in ascii_uppercase)
     free = (letter for letter in letters if letter not in named)
     speakers = dict.fromkeys(segment.speaker for segment in transcript.segments)

@@ -12,6 +12,7 @@ from .database import Database
 from .job import Job
 
 MAX_CRASHES = 3
+STEADY_SECONDS = 15.0  # A job's last chance waits until the server has lived this long without it.
 CLIP_SECONDS = 60  # Clips have places of their own, so that none waits for long recordings to end.
 MAX_LONG_JOBS = 8  # Enough to fill a batch. More would only hold memory and make each end later.
 
@@ -29,6 +30,7 @@ class Claims:
     ) -> None:
         self._database, self._settings, self._monitor = database, settings, monitor
         self._sources = json.dumps(list(sources))
+        self._started = time.monotonic()
 
     def is_wanted(self, source: str) -> bool:
         return bool(self._database.read("SELECT 1 FROM jobs WHERE status = 'queued' AND source = ? LIMIT 1", source))
@@ -59,11 +61,11 @@ class Claims:
                 ) ON owner IS busy
                 WHERE status = 'queued' AND source IN (SELECT value FROM json_each(?))
                     AND iif({_IS_CLIP}, ?, ?) AND NOT ({_IS_SUSPECT} AND ?)
-                ORDER BY coalesce(load, 0), queued_at LIMIT 1""",
+                ORDER BY coalesce(load, 0), created_at LIMIT 1""",
             self._sources,
             clips < self._settings.max_queue,
             running - clips < MAX_LONG_JOBS,
-            suspects,
+            suspects or time.monotonic() - self._started < STEADY_SECONDS,
         )
         return rows[0]["id"] if rows else None
 
@@ -78,7 +80,7 @@ class Claims:
 
     def checkpoint(self, id: str, part: Transcript, total: float | None) -> None:
         """Store the text up to the part's duration, and that time. Getting further clears a job of earlier crashes."""
-        with self._database.write() as connection:
+        with self._database.write(id) as connection:
             self.check(id)
             connection.execute(
                 "UPDATE jobs SET crashes = 0, done = ?, total = ?, warnings = ? WHERE id = ?",
@@ -88,13 +90,13 @@ class Claims:
                 text.append_part(connection, id, part)
 
     def finish(self, id: str, transcript: Transcript) -> None:
-        with self._database.write() as connection:
+        with self._database.write(id) as connection:
             self.check(id)
             text.write_whole(connection, id, transcript)
             text.end(connection, id, "done", self._settings.keep_seconds)
 
     def fail(self, id: str, reason: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(id) as connection:
             self.check(id)
             text.end(connection, id, "failed", self._settings.keep_seconds, reason)
 
@@ -112,17 +114,16 @@ class Claims:
             reason = f"the server died {MAX_CRASHES} times while on this job, which may need more memory than there is"
             self._fail(reason, "crashed", f"status = 'running' AND {_IS_SUSPECT} AND server = ?", server)
             with self._database.write() as connection:
-                connection.execute(  # One that comes to its last chance goes behind the others.
-                    f"""UPDATE jobs SET status = 'queued', server = NULL, crashes = crashes + 1,
-                        queued_at = iif(crashes = {MAX_CRASHES - 2}, ?, queued_at)
-                        WHERE status = 'running' AND server = ?""",
-                    (time.time(), server),
+                connection.execute(
+                    """UPDATE jobs SET status = 'queued', server = NULL, crashes = crashes + 1
+                       WHERE status = 'running' AND server = ?""",
+                    (server,),
                 )
 
     def expire(self) -> None:
         now = time.time()
         self._remove("expires_at <= ?", now)
-        stranded = "status = 'queued' AND queued_at < ? AND source NOT IN (SELECT value FROM json_each(?))"
+        stranded = "status = 'queued' AND created_at < ? AND source NOT IN (SELECT value FROM json_each(?))"
         reason = "no server with its model has come to run it"
         self._fail(reason, "model_not_found", stranded, now - self._settings.keep_seconds, self._sources)
 

@@ -4,11 +4,11 @@ import os
 import secrets
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from io import BufferedReader, FileIO
 from pathlib import Path
-from threading import Condition
+from threading import RLock
 from typing import IO, Any
 
 from filelock import FileLock, Timeout
@@ -35,14 +35,13 @@ CREATE TABLE jobs (
     warnings TEXT NOT NULL DEFAULT '[]',
     error TEXT,
     created_at REAL NOT NULL,
-    queued_at REAL NOT NULL,
     ended_at REAL,
     expires_at REAL,
     has_recording INTEGER NOT NULL,
     metadata TEXT NOT NULL,
     options TEXT NOT NULL
 );
-CREATE INDEX by_status ON jobs (status, queued_at);
+CREATE INDEX by_status ON jobs (status, created_at);
 CREATE INDEX by_owner ON jobs (owner, created_at);
 CREATE INDEX by_expiry ON jobs (expires_at, size);
 CREATE TABLE parts (  -- A job's text: a part for each checkpoint, and a single one once it is done.
@@ -63,7 +62,8 @@ class Database:
     def __init__(self, data_dir: Path) -> None:
         self.folder = data_dir / "jobs"
         self.server = secrets.token_hex(8)
-        self.changed = Condition()  # Also guards the one connection.
+        self.lock = RLock()  # Guards the one connection.
+        self._watchers: dict[Callable[[], object], str] = {}
         self._file, self._recordings = self.folder / "jobs.sqlite3", self.folder / "recordings"
         self._connection: sqlite3.Connection | None = None
         self._presence = self._lock_of(self.server)
@@ -75,13 +75,13 @@ class Database:
         return os.path.exists(self._file)
 
     def read(self, query: str, *values: Any) -> list[sqlite3.Row]:
-        with self.changed:
+        with self.lock:
             return self._open().execute(query, values).fetchall() if self.exists() else []
 
     @contextmanager
-    def write(self) -> Iterator[sqlite3.Connection]:
-        """A transaction, which is on the disk when the block ends."""
-        with self.changed:
+    def write(self, *ids: str) -> Iterator[sqlite3.Connection]:
+        """A transaction, which is on the disk when the block ends. Whoever watches these jobs is then told."""
+        with self.lock:
             connection = self._open()
             try:
                 with connection:
@@ -91,7 +91,17 @@ class Database:
                 if error.sqlite_errorcode in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE):
                     raise Refusal(507, DISK_FULL, "disk_full") from error
                 raise
-            self.changed.notify_all()
+            for tell in [tell for tell, id in self._watchers.copy().items() if id in ids]:
+                tell()
+
+    @contextmanager
+    def watch(self, id: str, tell: Callable[[], object]) -> Iterator[None]:
+        """It takes no lock, so an event loop may use it. Changes by other servers are not seen."""
+        self._watchers[tell] = id
+        try:
+            yield
+        finally:
+            del self._watchers[tell]
 
     def free_bytes(self) -> int:
         nearest = next(folder for folder in (self.folder, *self.folder.parents) if os.path.exists(folder))
@@ -123,7 +133,7 @@ class Database:
         for id in ids:
             with suppress(OSError):  # Windows keeps a file that is open; `remove_strays` comes back for it.
                 self.recording(id).unlink()
-        with self.write() as connection:
+        with self.write(*ids) as connection:
             connection.executemany("DELETE FROM jobs WHERE id = ?", [(id,) for id in ids])
         self.read("PRAGMA wal_checkpoint(TRUNCATE)")  # Else the text would linger in the log.
 
@@ -147,7 +157,7 @@ class Database:
             return True
 
     def close(self) -> None:
-        with self.changed:
+        with self.lock:
             self._is_closed = True
             if self._connection:
                 self._connection.close()

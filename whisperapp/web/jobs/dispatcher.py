@@ -35,7 +35,7 @@ class Dispatcher:
 
     def stop(self) -> None:
         """Put the running jobs back in the queue. Each goes on from its last checkpoint, here or on another server."""
-        with self._database.changed, suppress(Refusal):
+        with self._database.lock, suppress(Refusal):
             self._stopping.set()
             self.wake()
             if self._database.exists():
@@ -71,7 +71,7 @@ class Dispatcher:
             with suppress(ModelError, Refusal):  # The job meets the same error, and reports it.
                 self._pool.load(self._default)
         while True:
-            with self._database.changed:
+            with self._database.lock:
                 if self._stopping.is_set() or not (claimed := self._claims.take()):
                     return
             run = JobRun(*claimed, self._claims, self._database, self._pool, self._stopping)

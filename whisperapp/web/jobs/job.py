@@ -29,9 +29,10 @@ class Job:
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> Self:
-        values = {each.name: row[each.name] for each in fields(cls)}
-        decoded = {name: json.loads(row[name]) for name in ("options", "metadata", "warnings")}
-        return cls(**values | decoded | {"has_recording": bool(row["has_recording"])})
+        values: dict[str, Any] = {each.name: row[each.name] for each in fields(cls)}
+        decoded: dict[str, Any] = {name: json.loads(row[name]) for name in ("options", "metadata", "warnings")}
+        values |= decoded | {"has_recording": bool(row["has_recording"])}
+        return cls(**values)
 
     @property
     def has_ended(self) -> bool:

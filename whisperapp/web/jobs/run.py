@@ -1,5 +1,6 @@
 """Run one claimed job, from its last checkpoint to its end."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -22,6 +23,7 @@ POLL_SECONDS = 0.25  # How soon a cancellation is noticed.
 RETRY_SECONDS = 1.0
 TOLERANCE = 0.02  # Seconds by which rounding may put a segment's edge past its window's.
 LAST_SECONDS = 1.0  # No checkpoint lies this near the end, as there would be nothing to resume with.
+TOO_SHORT_TO_DETECT = 20.0  # Seconds. So short a rest keeps the job's language; a longer one may be in another.
 
 T = TypeVar("T")
 
@@ -59,7 +61,7 @@ class JobRun:
 
     def _transcribe(self, transcriber: Transcriber, file: IO[bytes]) -> Transcript:
         job, options = self._job, Options.parse(**self._job.options)
-        earlier = self._claims.stored_segments(job.id)
+        earlier = self._claims.stored_segments(job.id) if job.done else []
         with transcriber.stream(file, **remaining_options(job, options)) as stream:
             self._follow(stream, options)
             transcript = stream.transcript()
@@ -89,7 +91,7 @@ class JobRun:
                 return
             self._claims.check(job.id)
             cut = clean_cut(pending, progress.done)
-            end = min(options.end or float("inf"), progress.total or float("inf"))
+            end = min(options.end or math.inf, progress.total or math.inf)
             if not stored_until < cut < end - LAST_SECONDS:
                 continue
             ready = [segment for segment in pending if _lies_before(segment, cut)]
@@ -122,7 +124,9 @@ def remaining_options(job: Job, options: Options) -> dict[str, Any]:
     remaining = {**job.options, "start": job.done}
     if job.segment_count:
         remaining["prefix"] = None
-    if job.language and not options.multilingual and (job.language in ("zh", "yue") or not options.chinese_script):
+    left = min(options.end or math.inf, job.total or math.inf) - job.done
+    is_allowed = not options.multilingual and (job.language in ("zh", "yue") or not options.chinese_script)
+    if job.language and is_allowed and left <= TOO_SHORT_TO_DETECT:
         remaining["language"] = job.language
     if options.speakers is not None:  # Voices must be compared over the whole recording.
         remaining |= {"speakers": None, "speaker_names": (), "word_timestamps": True}

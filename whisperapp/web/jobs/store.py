@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from threading import Semaphore
 from typing import IO, Any
 
 from ...audio.recording import open_audio
@@ -28,7 +29,7 @@ OVERHEAD = 100_000  # Bytes that each job counts besides its own, so that the qu
 RESERVE = 200 * MEGABYTE  # Of the disk, left free so that accepted jobs can store their text.
 MAX_METADATA = 64_000
 MAX_NAME = 255
-OTHERS_SECONDS = 0.5  # How soon a change by another server is noticed.
+OTHERS_SECONDS = 1.0  # How soon a change by another server is noticed.
 
 _VISIBLE = "status != 'arriving' AND (expires_at IS NULL OR expires_at > ?)"
 
@@ -44,6 +45,7 @@ class JobStore:
     ) -> None:
         self._database, self._settings, self._catalogue = database, settings, catalogue
         self._monitor, self._on_queued = monitor, on_queued
+        self.watch = database.watch
 
     def create(
         self,
@@ -65,7 +67,7 @@ class JobStore:
         row: dict[str, Any] = {"id": id, "owner": _hashed(owner), "status": "arriving", "server": self._database.server}
         row |= {"name": name[:MAX_NAME].encode(errors="replace").decode(), "has_recording": recording is not None}
         row |= {"model": model, "source": self._catalogue.sources[model], "options": json.dumps(parsed.changed())}
-        row |= {"metadata": json.dumps(metadata or {}), "created_at": now, "queued_at": now}
+        row |= {"metadata": json.dumps(metadata or {}), "created_at": now}
         if len(row["metadata"]) > MAX_METADATA:
             raise OptionError(f"a job's metadata is limited to {MAX_METADATA:,} bytes")
         row["size"] = OVERHEAD + len(row["options"])
@@ -118,10 +120,10 @@ class JobStore:
 
     def wait(self, job: Job, owner: str | None, timeout: float) -> Job:
         """The job, as soon as it differs from the one given, or when the time is up."""
-        deadline = time.monotonic() + timeout
-        with self._database.changed:
+        deadline, changed = time.monotonic() + timeout, Semaphore(0)
+        with self.watch(job.id, changed.release):
             while (latest := self.get(job.id, owner)) == job and (left := deadline - time.monotonic()) > 0:
-                self._database.changed.wait(min(left, OTHERS_SECONDS))
+                changed.acquire(timeout=min(left, OTHERS_SECONDS))
         return latest
 
     def segments(self, id: str, owner: str | None = None, skip: int = 0) -> list[Segment]:
@@ -149,7 +151,7 @@ class JobStore:
     def cancel(self, id: str, owner: str | None = None) -> Job:
         """Stop the work, and keep what is ready. A job that has ended stays as it is."""
         self.get(id, owner)
-        with self._database.write() as connection:
+        with self._database.write(id) as connection:
             if not (job := self.get(id, owner)).has_ended:
                 text.end(connection, id, "cancelled", self._settings.keep_seconds)
         self._report_dropped(job)
