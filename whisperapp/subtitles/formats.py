@@ -74,9 +74,3 @@ def display_cues(transcript: "Transcript", style: Style) -> "list[Cue]":
 
     cues = shape(transcript, style)
     return list(map(with_direction_marks, cues)) if style.direction_marks else cues
-
-
-def escape_srt(text: str) -> str:
-    from .srt import escape
-
-    return escape(text)
