@@ -54,8 +54,9 @@ def test_namesakes_in_two_formats_do_not_share_an_output():
     assert sorted(os.listdir()) == ["a.srt", "a.ssa", "a.ssa.vtt", "a.vtt"]
 
 
-def test_subtitles_are_converted_from_a_pipe(monkeypatch, capsys):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(SRT.encode()))))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_subtitles_are_converted_from_a_pipe(monkeypatch, capsys, encoding):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(SRT.encode(encoding)))))
     assert run("- -f txt") == 0
     assert capsys.readouterr().out == "Take it away\n"
 

@@ -1,13 +1,17 @@
+import io
 import os
+import sys
 import time
 from pathlib import Path
 from threading import Thread
 
 import pytest
 
-from tests.batch.library import correct, record, run, takes
+from tests.batch.library import record, run, takes
 from whisperapp.batch import watch
 from whisperapp.batch.inputs import find_inputs
+
+CORRECTED = "1\n00:00:01,000 --> 00:00:02,000\nCorrected\n"
 
 
 def test_a_file_is_ready_once_it_has_stopped_growing(model):
@@ -26,10 +30,14 @@ def test_a_file_is_ready_once_it_has_stopped_growing(model):
     assert [ready(800), ready(900)] == [[], ["a.wav"]]
 
 
-def test_a_watched_folder_is_kept_done_across_bad_files_and_restarts(model, monkeypatch, capsys):
+def test_a_watched_folder_is_kept_done_across_bad_files_and_restarts(model, monkeypatch):
+    monkeypatch.setattr("sys.stderr", io.TextIOWrapper(io.BytesIO()))
     monkeypatch.setattr(watch, "SETTLE", 0.2)
     monkeypatch.setattr(watch, "TICK", 0.05)
     changes, stopping = watch._changes, []
+
+    def messages():
+        return sys.stderr.buffer.getvalue().decode()
 
     def until_stopped(folders):
         for changed in changes(folders):
@@ -59,9 +67,10 @@ def test_a_watched_folder_is_kept_done_across_bad_files_and_restarts(model, monk
     watching(
         (lambda: record("inbox/new/a.wav"), lambda: takes("*.txt") == {"out/new/a.txt": 1}),
         (lambda: record("inbox/new/a.wav"), lambda: takes("*.txt") == {"out/new/a.txt": 2}),
-        (lambda: correct("out/new/a.srt"), lambda: "Corrected" in Path("out/new/a.txt").read_text()),
+        (lambda: Path("out/new/a.srt").write_text("no cues"), lambda: "holds no subtitle cues" in messages()),
+        (lambda: Path("out/new/a.srt").write_text(CORRECTED), lambda: "Corrected" in Path("out/new/a.txt").read_text()),
     )
-    assert (model.loads, capsys.readouterr().err.count("1-bad.mp4")) == (1, 1)
+    assert (model.loads, messages().count("1-bad.mp4")) == (1, 1)
     record("inbox/b.wav")
     watching((lambda: None, lambda: os.path.exists("out/b.txt")))
     assert model.heard[2:] == ["inbox/b.wav"]

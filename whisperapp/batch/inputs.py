@@ -1,5 +1,6 @@
 """Find the inputs of a run."""
 
+import json
 import os
 import re
 import stat
@@ -26,7 +27,7 @@ VIDEO = frozenset(
 )
 MEDIA = AUDIO | VIDEO
 # How JSON and MicroDVD, WebVTT, ASS, TTML, SRT and SBV begin.
-_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|WEBVTT|\[Script Info]|<\?xml|<tt\b|(\d+\s+)?\d+:\d\d:\d\d)")
+_TEXT_START = re.compile(r"\s*(\{|WEBVTT|\[Script Info]|<\?xml|<tt\b|(\d+\s+)?\d+:\d\d:\d\d)")
 
 Failed = Callable[[WhisperAppError], None]
 
@@ -51,7 +52,8 @@ class Input:
     def is_text(self) -> bool:
         """Whether it is a subtitle file or a saved transcript, not a recording."""
         if self.path == STDIN:
-            return bool(_TEXT_START.match(sys.stdin.buffer.peek(64)))  # type: ignore[union-attr]
+            start = sys.stdin.buffer.peek(256)[:256]  # type: ignore[union-attr]
+            return bool(_TEXT_START.match(start.decode(json.detect_encoding(start), "replace")))
         return is_text(self.location)
 
     @property

@@ -41,7 +41,7 @@ class Run:
     transcribe: Transcribe
 
     def carry_out(self, inputs: Sequence[Input]) -> set[Input]:
-        """Returns the inputs that could not be read or written."""
+        """Returns the inputs for which transcribing failed, or was in vain."""
         self._notes, self._failed = Notes(self.wanted.outputs.dry_run), set[Input]()
         self._planner = Planner(inputs, self.wanted, self._notes)
         self._subtitled = Subtitled(self.wanted.languages)
@@ -77,7 +77,6 @@ class Run:
         try:
             item = self._planner.plan(input)
         except WhisperAppError as error:
-            self._failed.add(input)
             self.observer.failed(error)
             return None
         if where := self._subtitles_elsewhere(item):
@@ -134,5 +133,6 @@ class Run:
         self.observer.finished(item, transcript, written)
 
     def _fail(self, item: WorkItem, error: WhisperAppError) -> None:
-        self._failed.add(item.input)
+        if not item.text:
+            self._failed.add(item.input)
         self.observer.failed(error, item)
