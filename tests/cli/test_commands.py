@@ -7,12 +7,15 @@ import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from zipfile import ZipFile
 
 import av
 import pytest
 
 from tests.cli.running import EXACT, finish, start
 from tests.media import TEXTS, path_of, silence, speech, wer, write_media
+from tests.speakers.networks import embedding_file
+from tests.speakers.talking import talk
 from tests.subtitles.making import said, transcript_of
 from whisperapp import Transcript
 from whisperapp.cli import main
@@ -194,3 +197,14 @@ def test_a_terminal_gets_a_bar_and_file_names_as_text(tmp_path):
     assert re.search(r"\d/3 files .*\d+%.* about \d+ (s|min) left", shown.decode())
     assert b"[red]:smile:[b].ogg -> [red]:smile:[b].txt" in shown
     assert b"?[2Jwipe?.ogg" in shown
+
+
+def test_a_conversation_becomes_a_document_with_names():
+    write_media("talk.wav", talk()[0])
+    flags = ["--speaker-names", "Ada,Grace", "--speaker-model", str(embedding_file()), "-f", "docx"]
+    assert main(["talk.wav", "--model", "tiny", "--language", "en", *flags]) == 0
+    with ZipFile("talk.docx") as document:
+        assert set(re.findall("Ada|Grace|Speaker [12]", document.read("word/document.xml").decode())) == {
+            "Ada",
+            "Grace",
+        }
