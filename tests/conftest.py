@@ -9,7 +9,7 @@ import whisperapp
 def own_folders(tmp_path_factory):
     """No test touches the user's stored jobs or notes."""
     with pytest.MonkeyPatch.context() as patch:
-        for variable in ("WHISPERAPP_DATA_DIR", "XDG_STATE_HOME"):
+        for variable in ("WHISPERAPP_DATA_DIR", "XDG_STATE_HOME", "GRADIO_TEMP_DIR"):
             patch.setenv(variable, str(tmp_path_factory.mktemp("own")))
         yield
 

@@ -10,8 +10,8 @@ from ..errors import OptionError
 from ..models.checkpoint import Checkpoint
 from ..options import Options
 from ..processors.chain import Chain
-from ..text.prompt import Prompter
 from ..text.tokenizer import Tokenizer
+from .prompt import Prompter
 from .steering import build_chain
 
 if TYPE_CHECKING:

@@ -23,8 +23,8 @@ from ..processors.sampling import Sampler
 from ..processors.sequences import SuppressedSequences
 from ..processors.timestamps import TimestampRules
 from ..processors.vocabulary import Vocabulary
-from ..text.prompt import token_limit
 from ..text.tokenizer import TIMESTAMPS, Tokenizer
+from .prompt import token_limit
 
 MAX_PHRASE = 100
 MAX_BIAS = 1e9

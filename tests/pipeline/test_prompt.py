@@ -4,7 +4,7 @@ import pytest
 
 from whisperapp import OptionError, Options, Tokenizer
 from whisperapp.models.checkpoint import Dimensions
-from whisperapp.text.prompt import Prompter, token_limit
+from whisperapp.pipeline.prompt import Prompter, token_limit
 
 SIZE = Dimensions(80, 384, 4, 4, 1500, 448, 51865)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..errors import OptionError
 from ..models.checkpoint import Dimensions
 from ..options import Options
-from .tokenizer import Tokenizer
+from ..text.tokenizer import Tokenizer
 
 # Start, language, task, no-timestamps and end-of-text.
 _CONTROL_TOKENS = 5
