@@ -25,7 +25,7 @@ DECLARED = {each.name: each for each in fields(Options)}
         ("suppress_tokens", "None", None),
         ("temperature", "", Options.temperature),
         ("logprob_threshold", "", None),
-        ("beam_size", "None", 1),
+        ("best_of", "None", 1),
         ("language", "Auto", ()),
         ("vad", "False", False),
         ("initial_prompt", " Well, 1:2 ", " Well, 1:2 "),
@@ -57,6 +57,21 @@ def test_values_come_back_from_their_text():
         values += [(DECLARED["hotwords"], phrases), (DECLARED["token_bias"], pairs)]
     for declared, value in values:
         assert from_text(Options, {declared.name: to_text(declared, value)}) == {declared.name: value}
+
+
+@pytest.mark.parametrize(
+    ("given", "beams"),
+    [
+        ({}, 2),
+        ({"beam_size": 1, "temperature": 0.5}, 1),
+        ({"vad": False, "temperature": 0}, 1),
+        ({"top_logprobs": 2}, 1),
+        ({"processors": print}, 1),
+        ({"processors": print, "beam_size": 3}, 3),
+    ],
+)
+def test_the_number_of_beams_suits_the_request(given, beams):
+    assert Options.parse(**given).beams == beams
 
 
 def test_names_alone_give_the_number_of_speakers():

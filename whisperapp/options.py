@@ -57,7 +57,9 @@ class Options:
         (), "The spoken language as a code or name, or a shortlist; detected if unset", group="What to write"
     )
     multilingual: bool = option(
-        False, "Detect the language of each passage, for recordings that switch", label="Several languages"
+        False,
+        "Expect changes of language, and look for short passages too; longer ones are found without it",
+        label="Several languages",
     )
     task: Literal["transcribe", "translate"] = option("transcribe", "Write what is said, or translate it into English")
     chinese_script: Literal["Hans", "Hant"] | None = option(
@@ -115,8 +117,14 @@ class Options:
     )
     banned_words: tuple[str, ...] = option((), "Words and phrases never to write", max_length=MAX_PHRASES)
 
-    beam_size: int = option(
-        1, "Beams to search at temperature 0; 1 is greedy", ge=1, le=32, group="Search", label="Beams"
+    beam_size: int | None = option(
+        None,
+        "Beams to search at temperature 0; 1 is greedy. Unset, it is 2, but 1 in the reference computation and with "
+        "processors or top_logprobs",
+        ge=1,
+        le=32,
+        group="Search",
+        label="Beams",
     )
     patience: float = option(1.0, "Search until beam_size times this many hypotheses have ended", gt=0, le=8)
     length_penalty: float | None = option(
@@ -253,14 +261,15 @@ class Options:
 
     def _dependencies(self) -> list[tuple[str, bool, str]]:
         """Options that would be ignored without another one."""
-        never_samples, one_row = max(self.temperature) == 0, self.rows == 1
+        beams = self.beam_size or 1  # Only those that were asked for.
+        never_samples, rows = max(self.temperature) == 0, max(beams, self.best_of)
         writes_chinese = self.task == "transcribe" and (not self.language or bool({"zh", "yue"} & set(self.language)))
         limits_first_timestamp = self.max_initial_timestamp is not None
         return [
-            ("beam_size", min(self.temperature) > 0, "temperature 0: beams do not sample"),
-            ("patience", self.beam_size == 1, "a beam_size above 1"),
-            ("length_penalty", one_row, "a beam_size or best_of above 1"),
-            ("n_best", self.n_best > self.rows, "a beam_size or best_of at least as large"),
+            ("beam_size", beams > 1 and min(self.temperature) > 0, "temperature 0: beams do not sample"),
+            ("patience", beams == 1, "a beam_size above 1"),
+            ("length_penalty", rows == 1, "a beam_size or best_of above 1"),
+            ("n_best", self.n_best > rows, "a beam_size or best_of at least as large"),
             ("best_of", never_samples, "a temperature above 0"),
             ("top_k", never_samples, "a temperature above 0"),
             ("top_p", never_samples, "a temperature above 0"),
@@ -271,9 +280,13 @@ class Options:
         ]
 
     @property
-    def rows(self) -> int:
-        """Hypotheses that each window decodes side by side."""
-        return max(self.beam_size, self.best_of)
+    def is_guarded(self) -> bool:
+        """False for the reference computation, which takes the model's first answer as it comes."""
+        return self.vad or len(self.temperature) > 1
+
+    @property
+    def beams(self) -> int:
+        return self.beam_size or (2 if self.is_guarded and not (self.processors or self.top_logprobs) else 1)
 
     @property
     def speaker_range(self) -> tuple[int, int]:

@@ -51,7 +51,7 @@ def test_every_declared_option_has_a_flag_in_both_spellings(capsys, command, kin
         ("--temperature 0 --best_of 5 --beam_size 5", "temperature", (0, 0.2, 0.4, 0.6, 0.8, 1)),
         ("--temperature 0.4 --temperature_increment_on_fallback 0.3", "temperature", (0.4, 0.7, 1)),
         ("--temperature_increment_on_fallback None", "temperature", (0,)),
-        ("--beam_size None", "beam_size", 1),
+        ("--beam_size None", "beam_size", None),
         ("--clip_timestamps 5,9", "end", 9),
         ("-f vtt", "word_timestamps", True),
         ("-f txt -f json", "word_timestamps", False),

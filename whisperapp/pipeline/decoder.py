@@ -175,13 +175,13 @@ class WindowDecoder:
         options, tokenizer = self.request.options, self.request.tokenizer
         temperature, timestamps = options.temperature[rung], not options.without_timestamps
         prefix = self._prefix
-        beams = max(round(options.beam_size * options.patience), 1)
+        beams = max(round(options.beams * options.patience), 1)
         return Generate(
             chain=self.request.chain,
             prompt=prompt + tokenizer.start(self.language, options.task, timestamps),
             prefix=[tokenizer.first_timestamp, *prefix] if prefix and timestamps else prefix,
             temperature=temperature,
-            width=options.best_of if temperature else options.beam_size,
+            width=options.best_of if temperature else options.beams,
             wanted=options.best_of if temperature else beams,
             speech_end=round(self._speech_end() / TIMESTAMP_STEP),
             seed=(options.seed, rung, round(self.window.start * 1000)),
