@@ -132,7 +132,8 @@ class Snapshot:
         if code in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR):
             return f"{model} cannot be kept in {self._cache} ({errno.errorcode[code]}): set HF_HOME to another folder"
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        if type(error).__name__.startswith(("Connect", "Proxy", "FileMetadata")):  # Its HTTP client has changed before.
+        # The library's versions differ in their HTTP client. Some retry a failed connection on a closed one.
+        if type(error).__name__.startswith(("Connect", "Proxy", "FileMetadata")) or "client has been closed" in reason:
             return f"{model} is not downloaded, and the hub is out of reach: {reason}"
         return f"the download of {filename} of {model} broke off; try again: {reason}"
 
