@@ -9,6 +9,7 @@ import random
 import re
 import sqlite3
 import sys
+import time
 from collections import Counter, defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
@@ -39,13 +40,23 @@ class Run:
         self.log: list[str] = []
         self.interrupted = 0
 
-    def live_and_die(self, jobs: int, seconds: float) -> None:
-        """The kill may come during an upload, while the model loads, or in the middle of the work."""
+    def live_and_die(self, jobs: int, chance: random.Random) -> None:
+        """One kill in three comes during the uploads or while the model loads. The others come when the long job is
+        at a random point, so that there are seams on a machine of any speed."""
+        is_early, sent = chance.random() < 1 / 3, len(self.accepted)
         with server(self.model, self.threads, self.folder) as served:
-            (killer := Timer(seconds, served.process.kill)).start()
+            killer = Timer(chance.random() * (1 if is_early else 0.2), served.process.kill)
             with httpx.Client(base_url=served.address, headers=HEADERS, timeout=600) as client:
+                if is_early:
+                    killer.start()
                 with suppress(httpx.TransportError):
                     self._send(client, jobs)
+                if not is_early:
+                    id, item = max(list(self.accepted.items())[sent:], key=lambda pair: pair[1].seconds)
+                    point = chance.uniform(0, 0.8) * item.seconds
+                    while (job := client.get(f"/jobs/{id}").json())["progress"]["done"] < point and not job["ended_at"]:
+                        time.sleep(0.05)
+                    killer.start()
                 killer.join()
         self.log += served.log
         self._inspect()
@@ -126,7 +137,7 @@ def report(run: Run, jobs: list[dict], results: dict[str, Transcript], unbroken:
     )
     for kind, second, words in at_seams:
         print(f"{kind} at {second:.1f} s: {' '.join(words):.80}")
-    return done == len(jobs) and not twice and not at_seams
+    return done == len(jobs) and not twice and any(run.seams.values()) and not at_seams
 
 
 def main() -> None:
@@ -137,7 +148,6 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=runs.cores())
     parser.add_argument("--jobs", type=int, default=200)
     parser.add_argument("--kills", type=int, default=10)
-    parser.add_argument("--life", type=float, default=5, help="most seconds from listening until the kill")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     runs.set_environment(given.threads)
@@ -147,7 +157,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         run = Run(items, given.model, given.threads, folder)
         for _ in range(given.kills):
-            run.live_and_die(share, chance.uniform(0, given.life))
+            run.live_and_die(share, chance)
         jobs, results = run.finish()
     paths = list({item.audio for item in items})
     with Transcriber(given.model, threads=given.threads) as transcriber:
