@@ -31,8 +31,7 @@ def running(**given):
             thread.start()
             eventually(lambda: server.started)
             try:
-                url, state = f"http://127.0.0.1:{port}", server.app.state
-                yield SimpleNamespace(url=url, port=port, service=server.service, state=state, uvicorn=server)
+                yield SimpleNamespace(url=f"http://127.0.0.1:{port}", port=port, service=server.service, uvicorn=server)
             finally:
                 server.should_exit = True
                 thread.join(PATIENCE)

@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from typing import Annotated, Any
 
-import numpy as np
 from anyio import to_thread
 from fastapi import Depends, Request
 from fastapi.responses import StreamingResponse
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
+from ..audio.recording import AudioInput
 from ..options import Options
 from ..stream import Stream
 from ..transcriber import Transcriber
@@ -48,11 +48,10 @@ class DirectRequest:
         self.report.model, self.report.started = self.model, time.time()
         return transcriber
 
-    async def start(self, audio: UploadFile | np.ndarray, model: str, options: dict[str, Any]) -> None:
+    async def start(self, audio: AudioInput, model: str, options: dict[str, Any]) -> None:
         self.loaded = await self.transcriber(model, options)
         await self.check_wanted()
-        source = audio.file if isinstance(audio, UploadFile) else audio
-        self.stream: Stream = await to_thread.run_sync(lambda: self.loaded.stream(source, **options))
+        self.stream: Stream = await to_thread.run_sync(lambda: self.loaded.stream(audio, **options))
         self.held.callback(self.stream.close)
 
     async def updates(self) -> AsyncIterator[list[Segment]]:

@@ -5,14 +5,11 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from importlib.util import find_spec
-from pathlib import Path
 
 import anyio
 import uvicorn
 from anyio import to_thread
 from fastapi import FastAPI
-from fastapi.staticfiles import StaticFiles
 
 from ..errors import OptionError
 from .api import asr, audio, jobs, status
@@ -54,8 +51,7 @@ def listen(settings: ServerSettings) -> socket.socket:
 class Server(uvicorn.Server):
     def __init__(self, settings: ServerSettings) -> None:
         self.service = Service(settings)
-        self.app = _create_app(self.service)
-        self._guard = Guard(self.app, self.service)
+        self._guard = Guard(_create_app(self.service), self.service)
         config = uvicorn.Config(
             self._guard,
             log_level="warning",
@@ -95,10 +91,6 @@ def _create_app(service: Service) -> FastAPI:
     app.state.service = service
     for routes in (status, audio, jobs, asr, connection):
         app.include_router(routes.router)
-    if find_spec("whisperapp.web.panels"):
-        app.state.live_sessions = {}
-        app.include_router(__import__("whisperapp.web.panels", fromlist=["router"]).router)
-        app.mount("/page/static", StaticFiles(directory=Path(__file__).parent / "static"))
     mount_page(app, service)
     handle_errors(app)
     return app

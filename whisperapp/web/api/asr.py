@@ -1,15 +1,15 @@
 """The two routes of whisper-asr-webservice, which Bazarr and other clients call."""
 
 import os
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from anyio import to_thread
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from pydantic import TypeAdapter, ValidationError
-from starlette.datastructures import UploadFile
 
+from ...audio.recording import AudioInput
 from ...errors import AudioError, OptionError
 from ...options import MAX_SPEAKERS
 from ...subtitles.formats import FORMATS
@@ -45,8 +45,7 @@ async def detect_language(work: Admitted) -> Response:
     audio, texts = await _read(work)
     model, options = _take(texts, "model", "auto"), read_options(texts)
     transcriber = await work.transcriber(model, options)
-    source = audio.file if isinstance(audio, UploadFile) else audio
-    probabilities = await to_thread.run_sync(lambda: transcriber.detect_language(source, **options))
+    probabilities = await to_thread.run_sync(lambda: transcriber.detect_language(audio, **options))
     work.report.outcome = "done"
     await work.finish()
     code, confidence = next(iter(probabilities.items()), ("und", 0.0))  # ISO's code for an undetermined language.
@@ -54,25 +53,24 @@ async def detect_language(work: Admitted) -> Response:
     return JSONResponse({"detected_language": name, "language_code": code, "confidence": confidence})
 
 
-async def _read(work: DirectRequest) -> tuple[UploadFile | np.ndarray, Texts]:
+async def _read(work: DirectRequest) -> tuple[AudioInput, Texts]:
     form, upload = await work.form("audio_file")
     texts: Texts = {}
     for name, text in [*work.request.query_params.multi_items(), *form.multi_items()]:
         if text != "" and name not in ("audio_file", "video_file"):  # The latter is only Bazarr's label.
             texts.setdefault(name, []).append(str(text))
-    return upload if _take_switch(texts, "encode", True) else _samples(upload), texts
+    return upload.file if _take_switch(texts, "encode", True) else _samples(upload.file), texts
 
 
-def _samples(upload: UploadFile) -> np.ndarray | UploadFile:
+def _samples(file: IO[bytes]) -> AudioInput:
     """16-bit mono at 16 kHz, with no header. Some clients send WAV all the same, and its header knows better."""
-    start, size = upload.file.read(12), upload.file.seek(0, os.SEEK_END)
-    upload.file.seek(0)
+    start, size = file.read(12), file.seek(0, os.SEEK_END)
+    file.seek(0)
     if start[:4] == b"RIFF" and start[8:] == b"WAVE":
-        return upload
+        return file
     if size < 2:
         raise AudioError("the upload is empty")
-    upload.file.fileno()  # Moves a small upload from memory to its file.
-    return np.memmap(upload.file, "<i2", "r", shape=size // 2)
+    return np.memmap(file, "<i2", "r", shape=size // 2)
 
 
 def _options(texts: Texts) -> dict[str, Any]:

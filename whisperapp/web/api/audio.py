@@ -28,7 +28,7 @@ async def translations(work: Admitted) -> Response:
 async def _answer(work: DirectRequest, task: str) -> Response:
     form, upload = await work.form()
     reply, options = read_fields(((key, str(value)) for key, value in form.multi_items()), task)
-    await work.start(upload, reply.model, options)
+    await work.start(upload.file, reply.model, options)
     if reply.stream:
         return event_stream(_events(work, reply))
     response = await to_thread.run_sync(respond, await _transcript(work, reply), reply, work.loaded.tokenizer)

@@ -17,7 +17,7 @@ from .body import Body
 MAX_TRANSCRIPT_MB = 200  # Bodies other than uploads are held in memory. An hour's transcript takes about 1 MB.
 GRADIO_UPLOAD = "/gradio_api/upload"
 
-_UPLOADS = ("/v1/audio/", "/v1/jobs", "/asr", "/detect-language", "/page/audio/", GRADIO_UPLOAD)
+_UPLOADS = ("/v1/audio/", "/v1/jobs", "/asr", "/detect-language", GRADIO_UPLOAD)
 _HEADERS = {
     # The browser itself keeps the page from loading anything from another host. Gradio needs the two "unsafe" sources.
     "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; "
