@@ -7,7 +7,7 @@ import numpy as np
 from .clustering import Clusters, find_voices
 from .phrases import Phrase
 
-SHARPNESS = 40.0  # From a weighted cosine to a log likelihood.
+SHARPNESS = 60.0  # From a weighted cosine to a log likelihood.
 OVERLAPPED = 0.5  # What the sound of an overlapped phrase counts for.
 LIKELIEST_CHANGE = 1.0  # Log odds. Where the signs of a change are strongest, they still err too often for more.
 

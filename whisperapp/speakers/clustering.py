@@ -19,8 +19,8 @@ FOUNDING = 0.5  # Seconds. A shorter phrase only joins a voice that others have 
 USUAL_WITHIN, USUAL_BETWEEN = 0.8, 0.15  # Until the recording shows otherwise.
 PRIOR = 4.0  # The weight of such expectations, in pairs of long phrases.
 SURELY_SAME, SURELY_OTHER = 0.9, 0.65  # Likeness between clusters, as a share of that within them.
-BOUNDARY = 0.66  # Where one voice begins, on the way from the likeness of different voices to 1.
-NOISE = 0.115  # The standard error of likeness, at unit weight.
+BOUNDARY = 0.68  # Where one voice begins, on the way from the likeness of different voices to 1.
+NOISE = 0.14  # The standard error of likeness, at unit weight.
 BLOCK = 256  # Clusters compared at once, which keeps time linear and memory flat.
 
 
