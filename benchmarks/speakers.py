@@ -66,11 +66,12 @@ def ours(source: str | None) -> Label:
     from whisperapp.options import Options
     from whisperapp.speakers.label import label_speakers
     from whisperapp.speakers.model import SpeakerModel
+    from whisperapp.threads import in_thread
 
     model, options = SpeakerModel(source, threads=cores()), Options.parse(speakers="auto")
 
     def label(samples: np.ndarray, transcript: Transcript) -> Sequence[object]:
-        segments = label_speakers(transcript, samples, model, options).segments
+        segments = in_thread(label_speakers, transcript, samples, model, options).result().segments
         return [segment.speaker for segment in segments for _ in segment.words]
 
     return label
