@@ -47,7 +47,7 @@ class Room:
 def test_the_count_comes_from_the_recording(count, shared, clarity):
     """On the telephone different voices are as alike as one voice is with itself from afar."""
     room = Room(count, shared, clarity)
-    speakers = room.turns(count, 5 * count + 5)
+    speakers = room.turns(count, 10 * count)
     assert assign_speakers(room.talk(speakers), *AUTO) == speakers
 
 
@@ -95,6 +95,12 @@ def test_overlap_makes_no_speaker():
     talk = room.talk(room.turns(2, 10))
     assert len(set(assign_speakers(talk + [room.phrase(2, overlapped=True) for _ in range(5)], *AUTO))) == 2
     assert len(set(assign_speakers(talk + [room.phrase(2) for _ in range(5)], *AUTO))) == 3
+
+
+def test_an_odd_phrase_makes_no_speaker_however_often_it_is_replayed():
+    room = Room(shared=0.55)
+    talk = [*room.talk([0] * 30), room.phrase(1, 1.0)]
+    assert set(assign_speakers(talk * 20, *AUTO)) == {0}
 
 
 def test_in_three_hours_voices_keep_their_labels_and_memory_stays_small():

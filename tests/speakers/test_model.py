@@ -78,17 +78,17 @@ def test_a_hub_file_may_have_a_folder_and_a_revision(asked):
 
 @pytest.mark.parametrize("source", ["voices.onnx", "models/voices.onnx", "/no/such/voices.onnx", "./a/b.onnx", "."])
 def test_a_missing_file_is_not_sought_on_the_hub(source, asked):
-    with pytest.raises(ModelError, match="neither a file nor"):
+    with pytest.raises(ModelError, match="is not a file, a folder"):
         SpeakerModel(source)
     assert not asked
 
 
 def test_two_local_files_need_no_hub(tmp_path, asked):
-    source = shutil.copy(embedding_file(), tmp_path / "voices.onnx")
+    source = shutil.copy(embedding_file(), tmp_path / "embedding.onnx")
     with pytest.raises(ModelError, match=r"save it as segmentation\.onnx beside"):
         SpeakerModel(str(source))
     shutil.copy(download(*model.SEGMENTATION), tmp_path / "segmentation.onnx")
-    assert SpeakerModel(str(source)).embed([filterbank(noise(1))])[0].shape == (192,)
+    assert SpeakerModel(str(tmp_path)).embed([filterbank(noise(1))])[0].shape == (192,)
 
 
 def test_a_wrong_file_is_named(tmp_path):

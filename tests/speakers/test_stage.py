@@ -84,6 +84,11 @@ def test_segments_without_word_times_are_labelled_whole(plain, label):
     assert labelled.speakers == ["Speaker 1", "Speaker 2"]
 
 
+def test_an_edited_segment_keeps_its_text(plain, label):
+    edited = Segment(0, plain.duration, " Corrected since.", words=words(plain))
+    assert label(replace(plain, segments=[edited])).text == "Corrected since."
+
+
 def test_no_speech_has_no_speakers(label):
     assert label(Transcript([], None, 2.0), noise(2), speakers=2).segments == []
 

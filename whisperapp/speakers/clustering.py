@@ -21,6 +21,8 @@ PRIOR = 4.0  # The weight of such expectations, in pairs of long phrases.
 SURELY_SAME, SURELY_OTHER = 0.9, 0.65  # Likeness between clusters, as a share of that within them.
 BOUNDARY = 0.68  # Where one voice begins, on the way from the likeness of different voices to 1.
 NOISE = 0.14  # The standard error of likeness, at unit weight.
+SAME_SOUND = 0.92  # A cosine that different words in one voice hardly reach.
+REMEMBERED = 4096  # Phrases among which a replayed one is sought: two hours or so.
 BLOCK = 256  # Clusters compared at once, which keeps time linear and memory flat.
 
 
@@ -66,8 +68,9 @@ class Clusters:
 
 
 def find_voices(phrases: list[Phrase], least: int, most: int) -> np.ndarray:
-    """Each phrase's voice, counted from 0; or -1 for a phrase that is too short or overlapped to help find them."""
+    """Each phrase's voice, counted from 0; or -1 if it is no help in finding them: short, overlapped or replayed."""
     founding = np.array([phrase.seconds >= FOUNDING and not phrase.overlapped for phrase in phrases])
+    founding &= ~_replayed(np.stack([phrase.embedding for phrase in phrases]))
     if founding.sum() < least:
         founding[:] = True
     clusters = Clusters.of(phrases)
@@ -85,6 +88,16 @@ def find_voices(phrases: list[Phrase], least: int, most: int) -> np.ndarray:
     voices = np.full(len(phrases), -1)
     voices[founding] = labels
     return voices
+
+
+def _replayed(embeddings: np.ndarray) -> np.ndarray:
+    """Which phrases repeat an earlier one's very sound. An odd one would pass for a voice, if heard often enough."""
+    found = np.zeros(len(embeddings), bool)
+    for first in range(0, len(embeddings), BLOCK):
+        since, block = max(first - REMEMBERED, 0), slice(first, first + BLOCK)
+        alike = embeddings[block] @ embeddings[since : block.stop].T > SAME_SOUND
+        found[block] = np.tril(alike, first - since - 1).any(axis=1)
+    return found
 
 
 def _likeness_within(phrases: Clusters, continuing: np.ndarray, founding: np.ndarray) -> float:

@@ -29,7 +29,7 @@ def heard_windows(
     transcript: Transcript, audio: AudioInput, options: Options
 ) -> Iterator[tuple[Window, list[Segment]]]:
     """The recording's windows, each with the words said in it. Each word stands alone, in a copy of its segment."""
-    timed = (replace(segment, words=[word]) for segment in transcript.segments for word in words_of(segment))
+    timed = (replace(each, text=word.word, words=[word]) for each in transcript.segments for word in words_of(each))
     waiting = deque(sorted(timed, key=_middle))
     track = transcript.track if options.track is None else options.track
     with open_audio(audio, options.sample_rate, track, start=options.start, end=options.end) as recording:

@@ -1,8 +1,8 @@
 """The two networks: 3D-Speaker's CAM++ for embeddings (Apache-2.0), and pyannote's segmentation 3.0 (MIT)."""
 
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from threading import Semaphore
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import onnxruntime
 from ..audio import RATE
 from ..errors import ModelError
 from ..models.checkpoint import CheckpointError, download
+from ..threads import in_thread
 from .filterbank import BINS
 
 
@@ -28,7 +29,7 @@ EMBEDDING = HubFile(
 SEGMENTATION = HubFile(
     "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx", "733a93b6473d019a773298e08cefa686894b1854"
 )
-LOCAL_SEGMENTATION = "segmentation.onnx"
+LOCAL_EMBEDDING, LOCAL_SEGMENTATION = "embedding.onnx", "segmentation.onnx"
 CLASSES = 7  # Nobody, each of three voices, and each pair of them.
 SHORTEST = 12  # Frames. The embedding takes a spread over time, which needs a few.
 
@@ -37,20 +38,29 @@ class SpeakerModel:
     """Any number of threads may share one. Together they keep at most `threads` cores busy."""
 
     def __init__(self, source: str | None = None, device: str = "cpu", threads: int = 1) -> None:
-        """`source` is the embedding network: an ONNX file here, OWNER/REPOSITORY/FILE on the hub, or the default."""
+        """`source` is the embedding network: an ONNX file, its folder, OWNER/REPO/FILE on the hub, or the default."""
         embedding, segmentation = _find(source)
         self._embedding = _Network(embedding, device, "a speaker embedding", (SHORTEST, BINS), ())
         self._segmentation = _Network(segmentation, device, "pyannote's segmentation", (1, RATE), (CLASSES,))
-        # Inputs are short and of all lengths, so each takes one core, and results do not depend on `threads`.
-        self._pool = ThreadPoolExecutor(threads, "whisperapp-speakers")
+        self._cores = Semaphore(threads)
 
     def embed(self, phrases: Iterable[np.ndarray]) -> list[np.ndarray]:
         """Filterbanks, [frames, BINS] each -> a unit vector for each."""
-        return list(self._pool.map(self._embed, phrases))
+        return self._map(self._embed, phrases)
 
     def segment(self, chunks: Iterable[np.ndarray]) -> list[np.ndarray]:
         """Up to 10 s of samples each -> [steps, CLASSES] probabilities for each."""
-        return list(self._pool.map(lambda samples: np.exp(self._segmentation(samples[None])), chunks))
+        return self._map(lambda samples: np.exp(self._segmentation(samples[None])), chunks)
+
+    def _map(self, function: Callable[[np.ndarray], np.ndarray], inputs: Iterable[np.ndarray]) -> list[np.ndarray]:
+        """Inputs are short and of all lengths, so each takes one core, and results do not depend on `threads`."""
+
+        def on_a_core(values: np.ndarray) -> np.ndarray:
+            with self._cores:
+                return function(values)
+
+        futures = [in_thread(on_a_core, values) for values in inputs]
+        return [future.result() for future in futures]
 
     def _embed(self, features: np.ndarray) -> np.ndarray:
         features = np.resize(features, (max(len(features), SHORTEST), BINS))
@@ -93,9 +103,11 @@ def _providers(device: str) -> list[str | tuple[str, dict[str, str]]]:
 
 def _find(source: str | None) -> tuple[Path, Path]:
     """The files of the embedding and the segmentation network."""
-    if source is not None and (path := Path(source).expanduser()).is_file():
-        beside = path.with_name(LOCAL_SEGMENTATION)
-        return path, beside if beside.is_file() else _download_segmentation()
+    if source is not None:
+        given = Path(source).expanduser()
+        if (path := given / LOCAL_EMBEDDING if given.is_dir() else given).is_file():
+            beside = path.with_name(LOCAL_SEGMENTATION)
+            return path, beside if beside.is_file() else _download_segmentation()
     file = EMBEDDING if source is None else _hub_file(source)
     return _download(file, "give its path as speaker_model (--speaker-model)"), _download_segmentation()
 
@@ -104,7 +116,9 @@ def _hub_file(source: str) -> HubFile:
     name, _, revision = source.partition("@")
     parts = name.split("/", 2)
     if len(parts) < 3 or source.startswith((".", "/", "~")) or Path(source).exists():
-        raise ModelError(f"speaker_model {source!r} is neither a file nor OWNER/REPOSITORY/FILE.onnx on the hub")
+        raise ModelError(
+            f"speaker_model {source!r} is not a file, a folder with {LOCAL_EMBEDDING}, or OWNER/REPO/FILE on the hub"
+        )
     return HubFile("/".join(parts[:2]), parts[2], revision or None)
 
 

@@ -36,8 +36,10 @@ class Phrase:
 
 
 def words_of(segment: Segment) -> list[Word]:
-    """A segment without word times counts as one word."""
-    return segment.words or [Word(segment.text, segment.start, segment.end, 1.0)]
+    """A segment counts as one word if it has no word times, or was edited so that they no longer spell it."""
+    if segment.words and "".join(word.word for word in segment.words).split() == segment.text.split():
+        return segment.words
+    return [Word(segment.text, segment.start, segment.end, 1.0)]
 
 
 def features_of(window: Window) -> np.ndarray:
