@@ -254,5 +254,17 @@ def test_a_file_that_cannot_be_opened_says_why_until_one_can(page):
     tab(page, "Edit")
     choose(page, button(page, "Open subtitles and video"), in_memory("<img>.json", b'{"a": 1}'))
     expect(notice(page)).to_contain_text("<img>.json is not")
-    open_talk(page)
+    latin = in_memory("latin.srt", transcript_of("Déjà vu.").render("srt").encode("cp1252"))
+    choose(page, button(page, "Open subtitles and video"), latin)
+    expect(notice(page)).to_contain_text("in the field beside Open")
+    retype(page.get_by_placeholder("Encoding"), "cp1252")
+    open_files(page, latin)
     expect(notice(page)).to_be_hidden()
+    assert texts(page) == ["Déjà vu."]
+
+
+def test_a_video_that_is_opened_first_stays_with_its_subtitles(page, video):
+    open_talk(page, video)
+    open_files(page, video)
+    open_talk(page)
+    wait_for_player(page, "video.videoWidth === 64")

@@ -112,7 +112,9 @@ def test_a_run_and_its_edits_outlast_a_restart(page, proxy, server, tmp_path, mo
     expect(unreachable(page)).to_be_visible()
     page.keyboard.type("Twice. ")
     with started():
+        expect(unreachable(page)).to_be_hidden()
         wait_until_done(page, "long.ogg")
+        expect(page.locator("#progress")).to_be_hidden()
         wait_until_saved(page)
         visit(page)
         tab(page, "Edit")

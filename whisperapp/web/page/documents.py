@@ -22,7 +22,7 @@ from .runs import keep_recording, note_of, open_as, open_stored
 STYLES_LOST = "The file's fonts and effects stay while only times change. Other edits keep just emphasis and position."
 
 
-def open_files(user: User, files: list[dict[str, Any]], style: dict[str, Any]) -> dict[str, Any]:
+def open_files(user: User, files: list[dict[str, Any]], encoding: str | None, style: dict[str, Any]) -> dict[str, Any]:
     """A subtitle file or a transcript, a recording, or one of each."""
     uploads = [user.cache.upload(file) for file in files]
     try:
@@ -32,7 +32,7 @@ def open_files(user: User, files: list[dict[str, Any]], style: dict[str, Any]) -
             names = ", ".join(name for _, name in uploads)
             raise OptionError(f"open one subtitle file and one recording at a time, not {names:.200}")
         frame_rate = _frame_rate(*recordings[0]) if recordings else None
-        opened = _read(*texts[0], frame_rate, style) if texts else {"name": recordings[0][1], "note": ""}
+        opened = _read(*texts[0], encoding, frame_rate, style) if texts else {"name": recordings[0][1], "note": ""}
         job = keep_recording(user, files[uploads.index(recordings[0])]) if recordings else None
         return opened | {"job": job}
     finally:
@@ -46,11 +46,18 @@ def _frame_rate(path: Path, name: str) -> float | None:
         return recording.frame_rate
 
 
-def _read(path: Path, name: str, frame_rate: float | None, style: dict[str, Any]) -> dict[str, Any]:
-    with path.open("rb") as file:
-        script = Script.parse(file.read(MAX_BYTES + 1), name, frame_rate=frame_rate)
-    transcript = script.transcript()
-    cues = transcript.as_cues(**{"keep_segments": True} if transcript.shaped else read_controls(Style, style))
+def _read(
+    path: Path, name: str, encoding: str | None, frame_rate: float | None, style: dict[str, Any]
+) -> dict[str, Any]:
+    shaping = read_controls(Style, style)
+    try:
+        with path.open("rb") as file:
+            script = Script.parse(file.read(MAX_BYTES + 1), name, encoding, shaping.get("frame_rate") or frame_rate)
+        transcript = script.transcript()
+    except AudioError as error:  # Its advice names the command line's flags.
+        message = str(error).replace("as in --encoding", "in the field beside Open, as in")
+        raise AudioError(message.replace("as in --frame-rate", "under Subtitle style, as in")) from None
+    cues = transcript.as_cues(**{"keep_segments": True} if transcript.shaped else shaping)
     if script.format == "ass":
         cues.warnings = [*cues.warnings, STYLES_LOST]
     source = script.text if script.format in ("ass", "vtt", "ttml") else None

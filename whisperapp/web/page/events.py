@@ -35,7 +35,9 @@ class Events:
         sources, holders = [page.files, page.recording], [page.download]
         self._exchange(page.transcribe.click, "Transcribing", self.start_runs, sources, [*sources, *for_one_run])
         self._exchange(page.editor.again, "TranscribingAgain", self.transcribe_again, [], for_one_run)
-        self._exchange(page.open.upload, "Opening", self.open_files, [page.open], [page.open])
+        self._exchange(
+            page.open.upload, "Opening", self.open_files, [page.open, page.encoding], [page.open, page.encoding]
+        )
         self._exchange(page.retime.click, "Retiming", self.retime, [], [], page.retiming)
         self._exchange(page.zip.click, "Zipping", self.download_zip, [page.zip_formats], holders)
         for format, button in page.formats.items():
@@ -126,11 +128,11 @@ class Events:
 
         return self._answer(asked, request, action, len(FOR_ONE_RUN))
 
-    def open_files(self, asked: str, files: Any, request: gr.Request) -> Any:
+    def open_files(self, asked: str, files: Any, encoding: str | None, request: gr.Request) -> Any:
         def action(user: User, style: dict[str, Any]) -> tuple[Any, list[Any]]:
-            return documents.open_files(user, files, style), [None]
+            return documents.open_files(user, files, (encoding or "").strip() or None, style), [None, ""]
 
-        return self._answer(asked, request, action, 1)
+        return self._answer(asked, request, action, 2)
 
     def retime(self, asked: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008
         return self._answer(

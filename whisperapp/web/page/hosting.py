@@ -105,5 +105,5 @@ def _served_with(middleware: Any) -> dict[str, Any]:
         block_radius="10px",
         input_radius="8px",
     )
-    off = dict.fromkeys(["run_history", "ssr_mode", "mcp_server", "enable_monitoring"], False)
+    off = dict.fromkeys(["run_history", "ssr_mode", "mcp_server", "enable_monitoring", "show_error"], False)
     return {"theme": theme, "footer_links": [], "app_kwargs": {"middleware": [Middleware(middleware)]}, **off}

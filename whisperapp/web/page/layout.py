@@ -69,7 +69,9 @@ class Layout:
         limit = f"{self.service.settings.max_upload_mb:,} MB"
         with gr.Row(equal_height=True):
             label = f"Audio or video files, up to {limit} at a time"
-            self.files: Any = gr.File(label=label, file_count="multiple", height=190, scale=3, elem_id="recordings")
+            self.files: Any = gr.File(
+                label=label, file_count="multiple", height=190, scale=3, min_width=300, elem_id="recordings"
+            )
             self.recording: Any = gr.Audio(
                 label="Or record",
                 sources=["microphone"],
@@ -77,6 +79,7 @@ class Layout:
                 editable=False,
                 waveform_options=gr.WaveformOptions(sample_rate=16_000),
                 scale=2,
+                min_width=300,
                 elem_id="recorder",
             )
         self.transcribe: Any = gr.Button("Transcribe", variant="primary", elem_id="transcribe")
@@ -90,6 +93,9 @@ class Layout:
     def _edit_tab(self) -> None:
         with gr.Row(elem_classes="tight", elem_id="open-row"):
             self.open: Any = gr.UploadButton("Open subtitles and video", file_count="multiple", size="sm")
+            self.encoding = gr.Textbox(
+                label="Encoding", placeholder="Encoding", container=False, max_lines=1, elem_id="encoding"
+            )
             self.retime: Any = gr.Button("Re-time", size="sm", elem_classes="needs-work")
             gr.HTML("Download", elem_id="download-label", elem_classes="needs-work")
             self.formats: dict[str, Any] = {
@@ -100,8 +106,8 @@ class Layout:
     def _recent_tab(self) -> None:
         self.table: Any = gr.Dataframe(
             headers=HEADERS,
-            datatype=["str", "str", "str", "str", "html"],
-            column_widths=["32%", "20%", "10%", "13%", "25%"],
+            datatype=["str", "str", "html"],
+            column_widths=["37%", "33%", "30%"],
             type="array",
             interactive=False,
             wrap=True,
@@ -115,9 +121,11 @@ class Layout:
         )
         with gr.Column(elem_id="zip"):
             with gr.Row():
-                self.batches: Any = gr.Radio([], label="Batch", interactive=True, elem_id="batches")
+                self.batches: Any = gr.Radio([], label="Batch", interactive=True, min_width=280, elem_id="batches")
                 choices = [(format.upper(), format) for format in FORMATS]
-                self.zip_formats: Any = gr.CheckboxGroup(choices, value=["srt"], label="Formats", interactive=True)
+                self.zip_formats: Any = gr.CheckboxGroup(
+                    choices, value=["srt"], label="Formats", interactive=True, min_width=280
+                )
             self.zip = _small_button("Download the batch as a zip")
 
     def _options(self) -> None:

@@ -8,7 +8,7 @@ from ..jobs.job import Job
 from .calls import User
 from .runs import note_of, short_clock, status_of
 
-HEADERS = ["Name", "Status", "Length", "Changed", "Actions"]
+HEADERS = ["Name", "Status", "Actions"]
 
 _UNEDITED = {"recording": "Not transcribed", "live": "Live captions", "file": "Opened", "run": "Done"}
 
@@ -30,7 +30,8 @@ def table(user: User, work: list[dict[str, Any]], minutes_west: int) -> tuple[li
         if entry["revision"]:
             status = f"{status}, edited" if job else "Edited"
         length = short_clock(entry["duration"]) if entry.get("duration") else ""
-        rows.append([title, status, length, when(entry["changed"] / 1000), _buttons(entry, job, title)])
+        about = " · ".join(filter(None, [status, length, when(entry["changed"] / 1000)]))
+        rows.append([title, about, _buttons(entry, job, title)])
     batches: dict[float, list[Job]] = {}
     for job in runs.values():
         if job.metadata["files"] > 1:

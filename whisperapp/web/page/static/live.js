@@ -4,7 +4,7 @@ import { find, partsOf, sleep, write } from "./dom.js";
 import { StoredRecorder } from "./microphone.js";
 import { withTimes } from "./model/cue.js";
 import { cueOf, headerOf } from "./model/transcript.js";
-import { call, Unreachable } from "./server.js";
+import { call } from "./server.js";
 import { notify } from "./status.js";
 import { newEntry } from "./storage.js";
 import { Work } from "./work.js";
@@ -14,7 +14,6 @@ import { Work } from "./work.js";
 const BLOCK_MILLISECONDS = 250;
 const LONGEST_BLOCK = 20; // Seconds.
 const LONGEST_UNSETTLED = 30; // Seconds. Sound that gave no words for this long is silence.
-const PASSING = [404, 429, 503]; // The session has gone, or the server is full or stopping.
 
 /** @type {Captioning | null} */
 let current = null;
@@ -102,13 +101,10 @@ class Captioning {
           isLast = await this.#send();
           if (!this.#isOver) this.#show("Listening");
         } catch (error) {
-          if (
-            !(error instanceof Unreachable || PASSING.includes(/** @type {any} */ (error).status)) ||
-            (wasOver && !this.#token)
-          )
-            throw error;
+          if (wasOver && !this.#token) throw error;
           this.#token = null;
-          if (!this.#isOver) this.#show("Recording. Captions will catch up when the server answers");
+          if (!this.#isOver)
+            this.#show(`Still recording, and captions will catch up: ${/** @type {Error} */ (error).message}`);
           await sleep(1000);
         }
         await pause;

@@ -130,9 +130,8 @@ export const beforeTranscribing = before(async () => {
 
 export const afterTranscribing = after(async ({ jobs, recording, problems }) => {
   pollSoon();
-  if (recording && lastRecording) await link(lastRecording, recording);
-  if (jobs.length === 1)
-    await show(await workOf(recording && lastRecording ? lastRecording.entry.id : jobs[0]), !isTyping());
+  const recorded = recording && lastRecording && (await link(lastRecording, recording)) ? lastRecording : null;
+  if (jobs.length === 1) await show(recorded ?? (await Work.open(jobs[0])), !isTyping());
   else if (jobs.length && !isTyping()) showTab("recent");
   notify(problems.join(" "), { isError: true });
 });
@@ -177,8 +176,11 @@ export const afterOpening = after(async ({ name, note, transcript, source, job }
     return editor.loadRecording();
   }
   const header = transcript ? headerOf(transcript) : {};
+  // A recording that was opened just before its subtitles belongs to them.
+  const waiting = !job && editor.work?.entry.origin === "recording" && !editor.cues.length ? editor.work.entry : null;
+  const recording = { job: job ?? waiting?.job ?? null, media: waiting?.media ?? null };
   const work = new Work(
-    newEntry({ name, note, job, header, origin: transcript ? "file" : "recording" }),
+    newEntry({ name, note, header, ...recording, origin: transcript ? "file" : "recording" }),
     transcript?.segments.map(cueOf),
   );
   await show(work);

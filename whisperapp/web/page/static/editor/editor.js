@@ -2,8 +2,7 @@
 import { addStylesheet, counted, create, partsOf, saveBlob, write } from "../dom.js";
 import { labelsOf, linesOf, speakersOf } from "../model/checks.js";
 import { RefusedEdit } from "../model/commands.js";
-import { oneLine } from "../model/cue.js";
-import { doubtsIn } from "../model/search.js";
+import { oneLine, unsureWords } from "../model/cue.js";
 import { formatClock } from "../model/times.js";
 import { call, fileUrl, Unreachable } from "../server.js";
 import { limits } from "../settings.js";
@@ -21,6 +20,7 @@ import { Waveform } from "./waveform.js";
  * @import { Work } from "../work.js"
  */
 
+const LANGUAGES = new Intl.DisplayNames("en", { type: "language" });
 const NO_LIMITS = { width: Infinity, speed: Infinity, lines: Infinity, shortest: 0, longest: Infinity };
 
 export class Editor {
@@ -179,8 +179,8 @@ export class Editor {
   #drawHeading(work) {
     const { title, facts, stored, warnings } = this.parts;
     const { header, received } = work.entry;
-    const unsure = this.cues.reduce((count, cue) => count + doubtsIn(cue).length, 0);
-    const spoken = header.language && new Intl.DisplayNames("en", { type: "language" }).of(header.language);
+    const unsure = this.cues.reduce((count, cue) => count + unsureWords(cue).length + Math.sign(cue.doubts.length), 0);
+    const spoken = header.language && LANGUAGES.of(header.language);
     const known = [
       received && work.status,
       header.options?.task === "translate" ? `English${spoken ? `, from ${spoken}` : ""}` : spoken,

@@ -40,12 +40,16 @@ export function withTimes(cue, start, end) {
 
 /** Where in the text the model was unsure. @param {Cue} cue */
 export function unsureWords(cue) {
+  const found = [];
   let offset = 0;
-  return cue.words.flatMap(({ word, probability }, index) => {
-    const from = offset + word.length - word.trimStart().length;
+  for (let index = 0; index < cue.words.length; index++) {
+    const { word, probability } = cue.words[index];
     offset += word.length;
-    return probability < UNSURE_BELOW ? [{ index, from, to: from + word.trim().length }] : [];
-  });
+    if (probability >= UNSURE_BELOW) continue;
+    const from = offset - word.trimStart().length;
+    found.push({ index, from, to: from + word.trim().length });
+  }
+  return found;
 }
 
 /** Both halves, the second under `id`. @param {Cue} cue @param {number} offset @param {number} id @returns {Cue[]} */

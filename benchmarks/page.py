@@ -1,0 +1,163 @@
+"""The page in Chromium: how soon three hours open, how soon a key shows, and a run's speed beside the API's."""
+
+import argparse
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from threading import Thread
+from time import perf_counter
+
+import httpx
+from playwright.sync_api import Page, sync_playwright
+
+from whisperapp import Segment, Transcript, Word
+
+from .report import table
+
+HOURS, OPENING_TARGET, KEY_TARGET, SPEED_TARGET = 3, 2.0, 50, 0.9
+WORDS = "the a library village opened, its doors and people came to read. after work because it was warm. many".split()
+COLUMNS = {"measure": ("Measure", "{}"), "value": ("Value", "{}"), "target": ("Target", "{}")}
+# From the key's own time stamp until the frame that shows it has been drawn.
+TIME_KEYS = """() => {
+  window.delays = [];
+  const record = (since) => requestAnimationFrame(() => setTimeout(() => delays.push(performance.now() - since)));
+  addEventListener("keydown", (event) => record(event.timeStamp), true);
+}"""
+
+
+def long_transcript() -> Transcript:
+    """Random words at 160 a minute, one in twenty of them unsure."""
+    rng, segments = random.Random(0), []
+    for start in range(0, HOURS * 3600, 6):
+        words = [
+            Word(f" {rng.choice(WORDS)}", start + place / 3, start + (place + 1) / 3, 0.3 if rng.random() < 0.05 else 1)
+            for place in range(16)
+        ]
+        segments.append(Segment(start, words[-1].end, "".join(word.word for word in words), language="en", words=words))
+    return Transcript(segments, "en", HOURS * 3600)
+
+
+@contextmanager
+def server(model: str, folder: Path) -> Iterator[str]:
+    command = [sys.executable, "-m", "whisperapp", "serve", "--model", model, "--port", "0", "--data-dir", str(folder)]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=os.environ | {"WHISPERAPP_API_KEY": ""}
+    ) as process:
+        try:
+            address = next(found[1] for line in process.stderr if (found := re.search(r"(http://\S+)/v1", line)))
+            Thread(target=process.stderr.read, daemon=True).start()
+            yield address
+        finally:
+            process.terminate()
+
+
+def wait_for_work(page: Page, name: str) -> None:
+    page.locator("#editor h2").get_by_text(name).wait_for()
+    page.get_by_label("Cue 1", exact=True).wait_for()
+
+
+def wait_until_saved(page: Page) -> None:
+    page.locator("#editor .heading").get_by_text("Saved").wait_for()
+
+
+def editing(page: Page, folder: Path) -> list[tuple[str, str, str]]:
+    transcript, rows = long_transcript(), []
+    cues = transcript.as_cues()
+    files = {
+        "warm-up.srt": Transcript(cues.segments[:9], "en", 60),
+        "cues.srt": cues,
+        "cues.json": cues,
+        "run.json": transcript,
+    }
+    page.get_by_role("tab", name="Edit").click()
+    for name, content in files.items():
+        content.save(folder / name)
+        started = perf_counter()
+        page.locator("#open-row input[type=file]").set_input_files(folder / name)
+        wait_for_work(page, name)
+        rows.append((f"Open {name}, with its upload", f"{perf_counter() - started:.2f} s", f"{OPENING_TARGET} s"))
+        wait_until_saved(page)
+    page.get_by_role("tab", name="Recent work").click()
+    button = page.get_by_role("button", name="Open cues.json")
+    button.wait_for()
+    started = perf_counter()
+    button.click()
+    wait_for_work(page, "cues.json")
+    rows.append(
+        (
+            f"Open {len(cues.segments):,} cues from Recent work",
+            f"{perf_counter() - started:.2f} s",
+            f"{OPENING_TARGET} s",
+        )
+    )
+    page.get_by_label("Cue 2", exact=True).click()
+    page.evaluate(TIME_KEYS)
+    page.keyboard.type("The quick brown fox jumps over the lazy dog again.", delay=80)
+    wait_until_saved(page)
+    delays = page.evaluate("delays")
+    return [
+        *rows[1:],
+        ("A key shows: median, slowest", f"{median(delays):.0f} ms, {max(delays):.0f} ms", f"{KEY_TARGET} ms"),
+    ]
+
+
+def running(page: Page, address: str, recording: Path, rounds: int) -> list[tuple[str, str, str]]:
+    """Both give word times. The page's time runs from choosing the file until all of its cues show."""
+
+    def by_api(**fields: object) -> float:
+        fields |= {"response_format": "verbose_json", "timestamp_granularities[]": "word"}
+        started = perf_counter()
+        with recording.open("rb") as file:
+            httpx.post(
+                f"{address}/v1/audio/transcriptions", data=fields, files={"file": file}, timeout=None
+            ).raise_for_status()
+        return perf_counter() - started
+
+    def by_page(name: str) -> float:
+        page.get_by_role("tab", name="Transcribe").click()
+        started = perf_counter()
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": recording.read_bytes()}
+        page.locator("#recordings input[type=file]").set_input_files(file)
+        page.locator("#recordings tr.file").wait_for()
+        page.locator("#transcribe").click()
+        page.locator("#editor h2").get_by_text(name).wait_for()
+        facts = page.locator("#editor .heading p").element_handle()
+        page.wait_for_function("facts => !/Waiting|Transcribing/.test(facts.textContent)", arg=facts, polling=100)
+        return perf_counter() - started
+
+    by_api(end=40)
+    times = [(by_api(), by_page(f"{turn}{recording.suffix}")) for turn in range(rounds)]
+    api, paged = map(median, zip(*times, strict=True))
+    return [("A run: the API, the page", f"{api:.1f} s, {paged:.1f} s: {api / paged:.0%}", f"{SPEED_TARGET:.0%}")]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recording", nargs="?", type=Path, help="Time a run of this, and not the editor")
+    parser.add_argument("--model", default="small")
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args()
+    with (
+        TemporaryDirectory() as folder,
+        server(given.model, Path(folder, "data")) as address,
+        sync_playwright() as browsers,
+    ):
+        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+        page = browsers.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
+        page.set_default_timeout(3600_000)
+        page.goto(address)
+        page.locator("body[data-ready]").wait_for()
+        rows = running(page, address, given.recording, given.rounds) if given.recording else editing(page, Path(folder))
+    print(table([dict(zip(COLUMNS, row, strict=True)) for row in rows], COLUMNS))
+
+
+if __name__ == "__main__":
+    main()
