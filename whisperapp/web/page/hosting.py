@@ -25,6 +25,7 @@ from .events import Events
 from .layout import Layout
 
 QUEUE_POLL_SECONDS = 0.03  # Gradio's own millisecond would take a share of a core from the model.
+KEPT_SESSIONS = 64  # Gradio holds each one's last requests, whole transcripts among them. The page needs none of it.
 
 
 class Page(gr.Blocks):
@@ -60,6 +61,7 @@ class Page(gr.Blocks):
         self.run_history = False
         self.config = self.get_config_file()
         self._queue.sleep_when_free = self._queue.progress_update_sleep_when_free = QUEUE_POLL_SECONDS
+        self.state_holder.capacity = KEPT_SESSIONS
         self._sweeping = asyncio.create_task(self._sweep())
         super().run_startup_events()
 

@@ -63,12 +63,12 @@ def keep_recording(user: User, file: dict[str, Any]) -> str:
 
 
 def job_states(user: User, playing: str | None = None) -> dict[str, Any]:
-    """How many runs have not ended, and a stamp that changes with the table of recent work."""
+    """How many runs have not ended, and a stamp that changes whenever one of them does."""
     if playing:
         with suppress(FileNotFoundError):
             os.utime(user.cache.folder_of(playing, user.owner))  # It is still in use.
     runs = user.runs()
-    stamp = hashlib.sha256(repr([(job.id, status_of(job)) for job in runs]).encode()).hexdigest()
+    stamp = hashlib.sha256(repr([(job.id, status_of(job), job.segment_count) for job in runs]).encode()).hexdigest()
     return {"running": sum(not job.has_ended for job in runs), "stamp": stamp}
 
 

@@ -59,7 +59,7 @@ export async function mount(element, given, { cookie, languages }) {
       if (running) gradio.trigger("follow");
       if (stamp !== last || isBack) refreshTable();
       if (isBack) checkSettings().then(() => editor.loadRecording(), report);
-      else if (editor.work?.entry.received) catchUp();
+      else if (stamp !== last && editor.work?.entry.received) catchUp();
       last = stamp;
     },
   );

@@ -83,7 +83,7 @@ export async function poll(playing, onNews) {
     const isBack = !isReachable;
     setReachable(Boolean(jobs));
     if (jobs) onNews(jobs, isBack);
-    await Promise.race([woken, sleep(jobs?.running === 0 ? 3000 : 1000)]);
+    await Promise.race([woken, sleep(jobs?.running === 0 ? 3000 : 500)]);
   }
 }
 
