@@ -3,16 +3,10 @@
 import argparse
 import os
 import random
-import re
 import shutil
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from threading import Thread
 from time import perf_counter
 
 import httpx
@@ -21,6 +15,7 @@ from playwright.sync_api import Page, sync_playwright
 from whisperapp import Segment, Transcript, Word
 
 from .report import table
+from .serving import server
 
 HOURS, OPENING_TARGET, KEY_TARGET, SPEED_TARGET = 3, 2.0, 50, 0.9
 WORDS = "the a library village opened, its doors and people came to read. after work because it was warm. many".split()
@@ -43,20 +38,6 @@ def long_transcript() -> Transcript:
         ]
         segments.append(Segment(start, words[-1].end, "".join(word.word for word in words), language="en", words=words))
     return Transcript(segments, "en", HOURS * 3600)
-
-
-@contextmanager
-def server(model: str, folder: Path) -> Iterator[str]:
-    command = [sys.executable, "-m", "whisperapp", "serve", "--model", model, "--port", "0", "--data-dir", str(folder)]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, env=os.environ | {"WHISPERAPP_API_KEY": ""}
-    ) as process:
-        try:
-            address = next(found[1] for line in process.stderr if (found := re.search(r"(http://\S+)/v1", line)))
-            Thread(target=process.stderr.read, daemon=True).start()
-            yield address
-        finally:
-            process.terminate()
 
 
 def wait_for_work(page: Page, name: str) -> None:
@@ -143,17 +124,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recording", nargs="?", type=Path, help="Time a run of this, and not the editor")
     parser.add_argument("--model", default="small")
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     with (
         TemporaryDirectory() as folder,
-        server(given.model, Path(folder, "data")) as address,
+        server(given.model, given.threads, f"{folder}/data") as served,
         sync_playwright() as browsers,
     ):
         flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
         page = browsers.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
         page.set_default_timeout(3600_000)
-        page.goto(address)
+        page.goto(address := served.address.removesuffix("/v1"))
         page.locator("body[data-ready]").wait_for()
         rows = running(page, address, given.recording, given.rounds) if given.recording else editing(page, Path(folder))
     print(table([dict(zip(COLUMNS, row, strict=True)) for row in rows], COLUMNS))
