@@ -52,12 +52,12 @@ class Lattice:
             return Chain(pace, -np.inf, [], self)
         return Chain(pace, float(totals.max()), self._trace(totals, places, pace, drift), self)
 
-    def score(self, pace: float, offset: float, since: float, until: float) -> float:
-        """The sum over the excerpts that an offset puts between two times of the file."""
+    def scores(self, pace: float, offset: float, since: float, until: float) -> np.ndarray:
+        """Those of the excerpts that an offset puts between two times of the file."""
         times = (self._times - offset) / pace
         steps = ((times - self._pattern.origin) / STEP).round().astype(int) - self._firsts
         rows = np.flatnonzero((times > since) & (times < until) & (steps >= 0) & (steps < self._width))
-        return float(self._scores[rows, steps[rows]].sum())
+        return self._scores[rows, steps[rows]]
 
     def _opening(self, index: int, pace: float, steps: np.ndarray | None = None) -> np.ndarray:
         """Log odds of a chain's first offset. Small ones are far more common than any large one."""

@@ -60,7 +60,7 @@ def _without_chance(chain: Chain) -> Chain:
             break
         runs = list(chain.runs)
         chain = replace(chain, runs=runs, odds=chain.odds - runs.pop(gains.argmin())[:, 2].sum() + CUT)
-    return replace(chain, odds=chain.odds - _lengths(chain).sum())
+    return replace(chain, odds=chain.odds - (_lengths(chain) + FIRM / 2).sum())
 
 
 def _gains(chain: Chain) -> np.ndarray:
@@ -81,8 +81,10 @@ def _unsure(cues: np.ndarray, chain: Chain, offsets: np.ndarray, owners: np.ndar
     is_unsure = is_weak[before] | ((owners < 0) & np.append(is_weak, False)[before + 1])
     for index, (run, offset) in enumerate(zip(chain.runs, offsets, strict=True)):
         own = cues[owners == index]
-        for since, until in (own.min(initial=np.inf), run[0, 0] - HALF), (run[-1, 0] + HALF, own.max(initial=-np.inf)):
-            if chain.lattice.score(chain.pace, offset, since, until) < -FIRM:
+        head, tail = (own.min(initial=np.inf), run[0, 0] - HALF), (run[-1, 0] + HALF, own.max(initial=-np.inf))
+        for (since, until), inwards in (head, 1), (tail, -1):
+            totals = np.cumsum([0, *chain.lattice.scores(chain.pace, offset, since, until)[::inwards]])
+            if totals[-1] < -FIRM and totals.max() < FIRM:  # A match at the far end vouches for what lies between.
                 is_unsure |= (owners == index) & (cues[:, 0] >= since) & (cues[:, 1] <= until)
     return is_unsure
 

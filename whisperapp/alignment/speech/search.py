@@ -13,7 +13,8 @@ from .pattern import Pattern
 SAMPLED, WIDEST_STRIDE = 24, 5  # At first every few excerpts are read: at least so many, and at most so far apart.
 DRIFT = 0.003  # How far a pace may lie from the one that is tried.
 ROUGH_PACES = (1.0, *FRAME_RATE_PACES[2:4], *(1 + 2 * DRIFT * k * s for k in range(1, 10) for s in (1, -1)))
-CLEAR = 15.0  # Log odds that leave no doubt.
+FINALISTS = 3
+CLEAR = 2.5  # Log odds for each excerpt that leave no doubt.
 LONGEST_UNMATCHED = 200.0  # Seconds within a run that are taken on trust.
 
 
@@ -32,21 +33,20 @@ def search(pattern: Pattern, activity: Activity) -> Chain:
 
 
 def _any_pace(pattern: Pattern, activity: Activity) -> Chain:
-    best: tuple[Chain, Lattice] | None = None
+    """Chains that may drift match much by chance, so unless one is clear, several are made exact and compared."""
+    rough: list[Chain] = []
     for pace in (*ROUGH_PACES, *FRAME_RATE_PACES[6:]):
-        lattice = _lattice(pattern, activity, pace)
-        chain = lattice.best(pace, DRIFT)
-        if best is None or _weighed(chain) > _weighed(best[0]):
-            best = chain, lattice
+        chain = _lattice(pattern, activity, pace).best(pace, DRIFT)
         if not chain.runs or _is_clear(chain, activity):
-            break
-    assert best
-    chain, lattice = best
-    if abs(_slope(chain, across_cuts=True) / chain.pace - 1) > DRIFT / 2:
-        pace = _slope(chain, across_cuts=True)
-        lattice = _lattice(pattern, activity, pace)
-        chain = max(chain, lattice.best(pace, DRIFT), key=lambda each: each.odds)
-    return _exact(lattice, _exact(lattice, chain))
+            return _refined(pattern, activity, chain)
+        rough = sorted([*rough, chain], key=_weighed)[-FINALISTS:]
+    return max((_refined(pattern, activity, chain) for chain in rough), key=lambda chain: chain.odds)
+
+
+def _refined(pattern: Pattern, activity: Activity, chain: Chain) -> Chain:
+    if abs((pace := _slope(chain, across_cuts=True)) / chain.pace - 1) > DRIFT / 2:
+        chain = max(chain, _lattice(pattern, activity, pace).best(pace, DRIFT), key=lambda each: each.odds)
+    return _exact(chain.lattice, _exact(chain.lattice, chain))
 
 
 def _exact(lattice: Lattice, rough: Chain) -> Chain:
@@ -85,10 +85,9 @@ def _lattice(pattern: Pattern, activity: Activity, pace: float) -> Lattice:
 
 
 def _is_clear(chain: Chain, activity: Activity) -> bool:
-    """Most excerpts that hold both speech and pauses match, and mostly in long runs."""
+    """The excerpts that hold both speech and pauses match well, and mostly in long runs."""
     telling = np.count_nonzero(activity.excerpts[activity.is_read].std(axis=1) > 0.2)
-    matched = sum(np.count_nonzero(run[:, 2] > 0) for run in chain.runs)
-    return chain.odds > CLEAR and matched > max(0.6 * telling, 4 * len(chain.runs))
+    return chain.odds > CLEAR * max(telling, 8) and telling > 4 * len(chain.runs)
 
 
 def _unsettled(chain: Chain, count: int) -> np.ndarray:
