@@ -36,7 +36,6 @@ def align(
     **options: Any,
 ) -> Transcript:
     """The script's own text with times. `transcribe` works like `Transcriber.transcribe`, and may not be needed."""
-    transcribe, progress = getattr(transcribe, "transcribe", transcribe), options.pop("progress", progress)
     parsed = check(script, **options)
     wants_words = options.get("word_timestamps") is not False
     can_detect = parsed.vad and not parsed.start and parsed.end is None and can_read_twice(audio)

@@ -1,19 +1,19 @@
 """From a chain of excerpts to an offset for every cue: exact to a frame, with each cut between the right two cues."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from ..timeline import LONGEST_LEAD, Timeline, careful_lead, find_cut, with_lead
+from ..timeline import Timeline, careful_lead, find_cut, with_lead
 from .activity import EXCERPT, EXCERPT_SECONDS, FRAME_SECONDS, Activity
-from .chain import CUT, Chain
+from .chain import Chain
+from .chance import FIRM, run_odds
 from .pattern import Pattern, distinct
 from .search import search
 
 FARTHEST = 2 * 3600  # Seconds from the middle cue, or the recording's length if that is more. Beyond lie typing errors.
 MOST_UNSURE = 0.15  # The share of cues that may lie in the recording but outside every run of matching excerpts.
-FIRM = 4.0  # Log odds for a run, or against the cues beside it, that count as known.
 EDGE = 7  # Frames on each side of a time that show whether speech starts or ends there.
 CHANCE = 0.25  # Log odds that an excerpt adds to the best chain of even an unrelated file.
 LIKELY, CERTAIN = 6.0, 14.0  # Log odds that suffice when words have failed, and before they are tried.
@@ -35,7 +35,7 @@ def place(spans: np.ndarray, is_spoken: np.ndarray, activity: Activity) -> Place
     if len(cues) < 3:
         return None
     pattern = Pattern(cues)
-    chain = _without_chance(search(pattern, activity))
+    chain = search(pattern, activity)
     if chain.odds <= 0:
         return None
     pace, voice = chain.pace, activity.voice
@@ -51,32 +51,9 @@ def place(spans: np.ndarray, is_spoken: np.ndarray, activity: Activity) -> Place
     return Placement(timeline, chain.odds - CHANCE * activity.is_read.sum(), spoken[kept][is_unsure])
 
 
-def _without_chance(chain: Chain) -> Chain:
-    """In a file that is partly in sync, only a firm run may move cues."""
-    while len(chain.runs) > 1:
-        stays = np.array([chain.pace == 1 and abs(run[0, 1] - run[0, 0]) < LONGEST_LEAD for run in chain.runs])
-        gains = _gains(chain) - FIRM * (stays.any() & ~stays)
-        if gains.min() > 0:
-            break
-        runs = list(chain.runs)
-        chain = replace(chain, runs=runs, odds=chain.odds - runs.pop(gains.argmin())[:, 2].sum() + CUT)
-    return replace(chain, odds=chain.odds - (_lengths(chain) + FIRM / 2).sum())
-
-
-def _gains(chain: Chain) -> np.ndarray:
-    """Log odds for each of several runs that it is no chance match."""
-    costs = _lengths(chain)
-    return [run[:, 2].sum() - CUT for run in chain.runs] - np.minimum([*costs, np.inf], [np.inf, *costs])
-
-
-def _lengths(chain: Chain) -> np.ndarray:
-    """Log odds against each cut's length: a long one had more places to choose from."""
-    return 1.2 * np.log1p(np.abs(np.diff([run[0, 1] - chain.pace * run[0, 0] for run in chain.runs])) / 5)
-
-
 def _unsure(cues: np.ndarray, chain: Chain, offsets: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """The cues of a weak run or lost beside one, and those past a run's ends if the speech there speaks against it."""
-    is_weak = _gains(chain) < FIRM if len(chain.runs) > 1 else np.zeros(1, bool)
+    is_weak = run_odds(chain) < FIRM if len(chain.runs) > 1 else np.zeros(1, bool)
     before = np.maximum.accumulate(owners)
     is_unsure = is_weak[before] | ((owners < 0) & np.append(is_weak, False)[before + 1])
     for index, (run, offset) in enumerate(zip(chain.runs, offsets, strict=True)):

@@ -8,6 +8,7 @@ import numpy as np
 from ..timeline import FRAME_RATE_PACES, IN_SYNC, pooled_slope
 from .activity import EXCERPT_SECONDS, Activity
 from .chain import Chain, Lattice
+from .chance import stays, without_chance
 from .pattern import Pattern
 
 SAMPLED, WIDEST_STRIDE = 24, 5  # At first every few excerpts are read: at least so many, and at most so far apart.
@@ -29,6 +30,10 @@ def search(pattern: Pattern, activity: Activity) -> Chain:
         chain = _any_pace(pattern, activity)
     while chain.runs and activity.read(_unsettled(chain, len(activity.excerpts))):
         chain = _exact(_lattice(pattern, activity, chain.pace), chain)
+    chain = without_chance(chain)
+    if chain.runs and not stays(chain).any() and not _is_clear(chain, activity):  # It must beat the times as they are.
+        unmoved = _lattice(pattern, activity, 1.0).scores(1.0, 0.0, -np.inf, np.inf).sum()
+        return replace(chain, odds=chain.odds - max(float(unmoved), 0))
     return chain
 
 
