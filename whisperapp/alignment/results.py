@@ -30,8 +30,9 @@ def finished(heard: Transcript, segments: list[Segment], unaligned: list[str], w
     overheard = Overheard(heard)
     for index, segment in enumerate(segments):
         segment.id, segment.language = index, overheard.language(segment.end)
-        for timed in (segment, *segment.words):
-            timed.start, timed.end = round(timed.start, 3), round(timed.end, 3)
+        segment.start, segment.end = round(segment.start, 3), round(segment.end, 3)
+        for word in segment.words:
+            word.start, word.end = round(word.start, 3), round(word.end, 3)
     return replace(heard, segments=segments, unaligned=unaligned, warnings=heard.warnings + warnings)
 
 

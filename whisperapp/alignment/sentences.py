@@ -31,7 +31,7 @@ def time_sentences(script: str, heard: Transcript) -> tuple[list[Segment], list[
         parts, timed = _time_turns(turns, heard, heard_words)
     overheard = Overheard(heard)
     found = [word for words in timed for word in words if word]
-    segments, unaligned, done = [], [], 0
+    segments, unaligned, done = list[Segment](), [], 0
     for turn, words, times in zip(turns, parts, timed, strict=True):
         for is_heard, run in groupby(zip(words, times, strict=True), lambda pair: pair[1] is not None):
             texts = tuple(text for text, _ in run)

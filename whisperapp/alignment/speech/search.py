@@ -91,7 +91,7 @@ def _lattice(pattern: Pattern, activity: Activity, pace: float) -> Lattice:
 
 def _is_clear(chain: Chain, activity: Activity) -> bool:
     """The excerpts that hold both speech and pauses match well, and mostly in long runs."""
-    telling = np.count_nonzero(activity.excerpts[activity.is_read].std(axis=1) > 0.2)
+    telling = int(np.sum(activity.excerpts[activity.is_read].std(axis=1) > 0.2))
     return chain.odds > CLEAR * max(telling, 8) and telling > 4 * len(chain.runs)
 
 
