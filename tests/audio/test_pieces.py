@@ -38,11 +38,13 @@ def files(tmp_path_factory):
 
     mp3 = write_media(folder / "a.mp3", long, **LOW_RATE).read_bytes()
     mp4 = write_media(
-        folder / "a.m4a", long, options={"movflags": "faststart"}, bit_rate=10_000, **LOW_RATE
+        folder / "a.m4a", long, options={"movflags": "faststart"}, bit_rate=10_000, delay=-0.3, **LOW_RATE
     ).read_bytes()
+    size = mp4.index(b"stsz") + 16 + 4 * 500
     jumps = restamped(folder / "a.mkv", long, lambda time: time + 9 * (time > 48) - 0.7 * (time > 95), "flac")
     return {
         "aac in mp4": mp4,
+        "mp4 with an empty packet": mp4[:size] + bytes(4) + mp4[size + 4 :],
         "cut mp4": mp4[: -len(mp4) // 8],
         "damaged mp3": damaged(mp3, 0.1, 0.32, 0.64, 0.7, size=3000),
         "joined ts": joined("a.ts", **LOW_RATE),
@@ -64,8 +66,13 @@ def test_processes_give_the_same_samples_clock_and_warnings(files, received, nam
         alone = blocks_of(files[name], 1, **options)
         assert not received
         assert blocks_of(files[name], cores, **options) == alone
-        assert len([piece for piece in received if piece]) >= 2
+        assert len([piece for piece in received if piece]) >= (1 if name == "cut mp4" else 2)
         received.clear()
+
+
+def test_a_table_that_disagrees_with_the_packets_is_not_trusted(files, received):
+    assert blocks_of(files["mp4 with an empty packet"], 2) == blocks_of(files["mp4 with an empty packet"], 1)
+    assert None in received
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from math import inf
 from typing import NamedTuple, TypeAlias, cast
 
 import av
@@ -54,6 +55,11 @@ class TrackDecoder:
         self._before: list[av.Packet] = []  # The packets on either side of the seam before the next piece.
         self._after: list[av.Packet] = []
         self._first = b""  # A part's first packet, which in AAC may be the only one to describe the channels.
+        self._fixed_size = 0  # Packets in each piece, where a table lists them all.
+        if (listed := demuxer.listed()) and self.is_divisible:
+            index = demuxer.track.index_entries
+            seconds = (index[listed - 1].timestamp - index[0].timestamp) * demuxer.tick
+            self._fixed_size = min(max(round(PIECE_SECONDS * listed / (seconds or 1)), PRE_ROLL), MAX_PIECE)
 
     @property
     def is_divisible(self) -> bool:
@@ -88,15 +94,39 @@ class TrackDecoder:
         if not self._divide:
             yield from packets
             return
-        ticks, count = PIECE_SECONDS / (self._demuxer.tick or 1), 0
-        recent = deque[av.Packet](maxlen=MAX_PIECE // PRE_ROLL)
+        most = self._fixed_size or MAX_PIECE
+        ticks, count = inf if self._fixed_size else PIECE_SECONDS / (self._demuxer.tick or 1), 0
+        recent = deque[av.Packet](maxlen=_pre_roll(MAX_PIECE))
         for count, packet in enumerate(packets, 1):
             yield packet
             recent.append(packet)
             ticks -= packet.duration or 0
-            if count == MAX_PIECE or (ticks <= 0 and count >= PRE_ROLL):
+            if count == most or (ticks <= 0 and count >= PRE_ROLL):
                 break
-        self._before, self._after = list(recent)[-2 - count // PRE_ROLL :], list(islice(packets, LEAD_OUT))
+        self._before, self._after = list(recent)[-_pre_roll(count) :], list(islice(packets, LEAD_OUT))
+
+    def leap_to(self, number: int) -> None:
+        """Where a table lists every packet, seek to a piece instead of demuxing all before it."""
+        if self._fixed_size and self._next < number < self._demuxer.listed() / self._fixed_size and self._has_more():
+            if not self._next:  # Whoever decodes the first piece does not check it.
+                deque(self._packets(), maxlen=0)
+                self._next = 1
+                self.check_place()
+            count = _pre_roll(self._fixed_size)
+            packets = self._demuxer.seek_packet(number * self._fixed_size - count)
+            self._before, self._after, self._next = (
+                list(islice(packets, count)),
+                list(islice(packets, LEAD_OUT)),
+                number,
+            )
+            self.check_place()
+
+    def check_place(self) -> None:
+        """Raises `LookupError` unless counting packets and reading the table agree on where the next piece begins."""
+        if self._fixed_size:
+            index, first = self._demuxer.track.index_entries, self._next * self._fixed_size
+            if (self._after[0].pos if self._after else None) != (index[first].pos if first < len(index) else None):
+                raise LookupError("the packets are not where the table has them")
 
     def _decoded(self) -> Iterator[Decoded]:
         demuxer = self._demuxer
@@ -146,6 +176,10 @@ class TrackDecoder:
         if demuxer.extradata:
             codec.extradata = demuxer.extradata
         return codec
+
+
+def _pre_roll(count: int) -> int:
+    return 2 + count // PRE_ROLL
 
 
 def _frames(codec: AudioCodecContext, packets: Iterable[av.Packet]) -> list[av.AudioFrame]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, dropwhile
 
 import av
 from av.container import InputContainer
@@ -47,6 +47,7 @@ class Demuxer:
         self.file, self.number, self.options = part.file, track, options
         self.failed = False  # Reading stopped before the end.
         self.joined = False
+        self._skipped = False
         self._enter(part, container, 0.0)
 
     def _enter(self, part: Part, container: InputContainer, time: float) -> None:
@@ -86,6 +87,7 @@ class Demuxer:
         """Pass over what comes before `seconds` without decoding it. Returns the time reached, if that is known."""
         position = (self._end + self._rewound) * self.tick - self.origin if self._end else 0.0
         reached: float | None = position
+        self._skipped = True
         uncompressed = self.format in UNCOMPRESSED and self.track.codec_context.name.startswith("pcm_")
         if self.file.seekable() and self._part.seeks_exactly and (self.format in INDEXED or uncompressed):
             reached = None
@@ -102,6 +104,19 @@ class Demuxer:
                 reached = end
             if not self.next_part():
                 return reached
+
+    def listed(self) -> int:
+        """How many packets an MP4 file's table lists; 0 if they cannot be found by their numbers."""
+        count = len(self.track.index_entries)
+        is_whole = 0.99 * self.track.frames <= count <= self.track.frames  # A fragmented file states none.
+        return count if self.format == "mov" and is_whole and not self._skipped else 0
+
+    def seek_packet(self, number: int) -> Iterator[av.Packet]:
+        entry = self.track.index_entries[number]
+        offset = entry.pos
+        self.container.seek(entry.timestamp, stream=self.track, any_frame=True)  # With an edit list, it lands early.
+        self.packets = self._unread = dropwhile(lambda packet: packet.pos != offset, self._read())
+        return self.packets
 
     def promised_end(self) -> float | None:
         """Where the header says that this track ends, unless that is FFmpeg's guess from the file itself."""

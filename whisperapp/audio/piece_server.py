@@ -42,7 +42,9 @@ def serve(name: str, track: int, options: dict[str, str], skip_to: float | None,
         demuxer.skip_to(skip_to)
     decoder = TrackDecoder(demuxer)
     for number in count(first, step):
+        decoder.leap_to(number)
         piece = list(decoder.piece(number))
+        decoder.check_place()
         part.file.check()
         pickle.dump(piece, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()

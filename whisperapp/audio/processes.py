@@ -1,7 +1,8 @@
 """Share a track's pieces among processes.
 
 Threads would not do: PyAV takes the interpreter's lock four times for each packet, and two threads decode AAC no faster
-than one. Each process demuxes the whole file, which is cheap, so that no seek has to be trusted.
+than one. Each process demuxes the whole file, which is cheap, so that no seek has to be trusted. Only in MP4, where a
+table shows whether a seek was right, do they leap.
 """
 
 import io
@@ -49,7 +50,10 @@ def decoded(
                 with suppress(OSError):  # There is no room for a process, or for a copy.
                     processes[lane] = _start(file(), demuxer, skip_to, OWN_PIECES + lane, lanes, stack)
             piece = next(processes[(number - OWN_PIECES) % lanes]) if lanes and number >= OWN_PIECES else None
-            # What stopped a process, if it lies in the file, now happens here and is reported as on one core.
+            if piece is None and number >= OWN_PIECES:
+                # What stopped a process, if it lies in the file, now happens here and is reported as on one core.
+                lanes = 0
+                stack.close()
             for each in decoder.piece(number) if piece is None else piece:
                 yield each
                 if isinstance(each, TrackEnd):
