@@ -49,7 +49,9 @@ def hour():
 def cut(monkeypatch):
     """The windows that have been started so far."""
     windows, run = [], WindowDecoder.run
-    monkeypatch.setattr(WindowDecoder, "run", lambda decoder: windows.append(decoder.window) or run(decoder))
+    monkeypatch.setattr(
+        WindowDecoder, "run", lambda decoder, guess: windows.append(decoder.window) or run(decoder, guess)
+    )
     return windows
 
 

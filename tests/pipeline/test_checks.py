@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from tests.media import TEXTS, silence, speech, wer
+from tests.media import RATE, TEXTS, noise, silence, speech, wer
 from whisperapp.engine.runner import ModelRunner
+from whisperapp.models.vad import VoiceDetector
 from whisperapp.pipeline import checks
+from whisperapp.pipeline.decoder import WindowDecoder
+from whisperapp.pipeline.draft import Line
 
 
 class Script:
@@ -146,3 +149,47 @@ def test_a_stray_byte_reaches_neither_the_text_nor_its_words(tiny):
     [segment] = tiny.transcribe(speech("short"), processors=script, suppress_tokens=[], word_timestamps=True).segments
     assert stray in segment.tokens
     assert [word.word.strip() for word in segment.words] == segment.text.split() == TEXTS["short"].split()
+
+
+@pytest.mark.parametrize("level", [0.0, 0.6])
+def test_a_lone_word_is_speech_though_the_detector_misses_it(tiny, monkeypatch, level):
+    monkeypatch.setattr(VoiceDetector, "probabilities", lambda _, features: np.full(len(features), level, np.float32))
+    assert wer("thank you", tiny.transcribe(np.r_[silence(0.4), speech("thanks"), silence(0.4)]).text) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_knock_as_short_as_a_word_is_not(tiny, seed):
+    knock = noise(0.4, 0.3, seed) * np.exp(-np.arange(round(0.4 * RATE)) / (500 * 3**seed), dtype=np.float32)
+    assert tiny.transcribe(np.r_[silence(0.4), knock, silence(0.4)]).segments == []
+
+
+@pytest.mark.parametrize("is_over_voice", [True, False])
+def test_an_unsure_line_that_another_decoding_does_not_bear_out_is_marked_or_dropped(tiny, monkeypatch, is_over_voice):
+    first_draft, tokens = WindowDecoder._first_draft, tiny.tokenizer.encode(" See you in the next video.")
+
+    async def inventing(decoder):
+        draft = await first_draft(decoder)
+        start = 1.0 if is_over_voice else decoder.window.duration - 2.0
+        draft.lines.insert(len(draft.lines), Line(start, start + 2, tokens, [-9] * 7, [[]] * 7, tokens, [-9] * 7))
+        return draft
+
+    monkeypatch.setattr(WindowDecoder, "_first_draft", inventing)
+    segments = tiny.transcribe(np.r_[speech("other"), noise(2.5, 0.01)]).segments
+    assert wer(TEXTS["other"], "".join(segment.text for segment in segments if not segment.doubts)) < 0.1
+    assert [each.doubts for each in segments if "video" in each.text] == [["unconfirmed"]] * is_over_voice
+
+
+@pytest.mark.parametrize(
+    ("text", "is_marked"),
+    [
+        *((text, True) for text in ("4, 0, 0, 0, 0, 2", "zero zero Zero, zero", "00002", "400000000002", "5 777777")),
+        *((text, False) for text in ("1,000,000 or 10000", "no, no, no", "1.00001", "in 2000 and 1111", "0 0 1 0 0")),
+    ],
+)
+def test_repeats_that_the_model_cannot_count_are_noticed(text, is_marked):
+    assert checks.has_uncounted_repeats(text) == is_marked
+
+
+def test_a_segment_with_such_repeats_says_so(tiny):
+    script = Script([*line(tiny.tokenizer, 0, " The number is 4, 0, 0, 0, 0, 0, 2.", 2.9), tiny.tokenizer.end_of_text])
+    assert tiny.transcribe(speech("short"), processors=script).segments[0].doubts == ["repeats"]

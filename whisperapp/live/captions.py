@@ -77,6 +77,7 @@ class Live:
         self._is_translating = parsed.task == "translate"
         self._is_language_kept = len(parsed.language) == 1
         self._options: dict[str, Any] = {"temperature": 0, **options, "word_timestamps": True, "sample_rate": None}
+        self._options["beam_size"] = parsed.beam_size or 1  # A quicker pass is worth more here than a second beam.
         transcriber.transcribe(np.zeros(RATE // 10, np.float32), **self._options)  # Does the model take the options?
         self._intake, self._lock, self._is_open = Intake(), Lock(), True
         self._samples, self._offset = np.zeros(0, np.float32), 0  # The buffer, and the samples that came before it.

@@ -4,14 +4,25 @@ import re
 from difflib import SequenceMatcher
 from statistics import fmean
 
+from rapidfuzz.fuzz import partial_ratio
+
 from ..windows.window import Window
 from .draft import Draft
 from .request import Request
 
 LOOP, REPETITIVE, LOW_SCORE, CUT_SHORT, SKIPPED = "loop", "repetitive", "low score", "cut short", "speech left out"
+UNCONFIRMED, UNCOUNTED = "unconfirmed", "repeats"
 
+UNSURE = -0.55  # Mean log probability of a window's words, below which it is decoded once more for comparison.
 SKIP = 1.5  # Seconds of detected speech without text that count as left out; timestamps stray by less.
 SLOW, TOO_SLOW = 2.5, 1.5  # Tokens to a second of detected speech; four to six is usual.
+
+_REPEATS = re.compile(
+    r"""\b(\w+)(?:[\W_]+\1\b){3}  # Four words or digits that stand apart.
+    | (?<![\d.,])0{4}  # Zeros that begin a number, and so were said one by one.
+    | ([1-9])\2{4} | 0(?:[ -]?0){7}""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def doubts(draft: Draft, window: Window, request: Request) -> list[str]:
@@ -59,6 +70,16 @@ def confirms(text: str, echoed: str) -> bool:
     text = _letters(text)
     pieces = [echoed[at : at + 3] for at in range(max(len(echoed) - 2, 1))]
     return fmean(piece in text for piece in pieces) >= 0.4
+
+
+def agrees(line: str, other: str) -> bool:
+    """Whether another decoding has much the same words. What was said comes back, and what was invented changes."""
+    return partial_ratio(_letters(line), _letters(other)) >= 75 and len(_letters(other)) >= len(_letters(line)) / 2
+
+
+def has_uncounted_repeats(text: str) -> bool:
+    """The model cannot tell a fourth repeat of a digit or a word from a fifth, and scores both well."""
+    return bool(_REPEATS.search(text))
 
 
 def _letters(text: str) -> str:

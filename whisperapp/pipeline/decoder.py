@@ -1,9 +1,9 @@
 """One window's way from its first token to its segments: attempts, checks, retries and word times."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,59 +13,43 @@ from ..errors import ModelError
 from ..timing.words import Utterance, time_words
 from ..transcript import Hypothesis, Segment, Word
 from ..windows.window import Window, frames
-from . import checks, evidence, retraction
+from . import checks, evidence, punctuation, retraction
 from .call import Call
+from .decoded import Decoded
 from .draft import TIMESTAMP_STEP, Draft, Line, fit
-from .language import LanguageVote
+from .request import Request
 from .stages import audio_stages
 
 LONGEST_FOLDED = 24.0  # Seconds. Longer windows have little padding to save.
 UNFOLDED_MARGIN = 1.0
 MOST_SPLITS = 3
 SHORTEST_PART = frames(2.0)
-ONE_LANGUAGE = 0.93
+SHORTEST_COMPARED = 6.0  # Seconds. A shorter window has no room for an invented sentence beside the real ones.
+STOP_BIASES = (1.0, 2.5)
 
-
-@dataclass(frozen=True)
-class Decoded:
-    window: Window
-    segments: list[Segment]
-    language: str  # The one that it was decoded in.
-    languages: np.ndarray  # How likely each of the request's sounded.
-
-    @property
-    def seconds(self) -> float:
-        return sum(segment.end - segment.start for segment in self.segments)
+Guess = Callable[[Window, np.ndarray], str]  # From how likely each of the request's languages sounds, the one to use.
 
 
 class WindowDecoder:
+    """It takes a slot for one of `run`, `languages` or `text`."""
+
     first: FirstTokenProbs
     language: str
 
-    def __init__(
-        self,
-        call: Call,
-        window: Window,
-        recording: int,
-        vote: LanguageVote,
-        language: str | None = None,
-        previous: list[int] | None = None,
-    ) -> None:
+    def __init__(self, call: Call, window: Window, recording: int = 0, previous: list[int] | None = None) -> None:
         """`recording` counts the call's. `previous` is the text before the window, if the request conditions on it."""
-        self.request, self.window, self._engine = call.request, window, call.engine
-        self._vote, self._given_language, self._previous = vote, language, previous or []
+        self.request, self.window, self._engine, self._previous = call.request, window, call.engine, previous or []
         samples = window.samples
         for stage in audio_stages(call.request):
             samples = stage(samples, window)
         is_clip = window.opening and window.closing and not recording
         self._sequence = Sequence(samples, self._fold_at(), call, (recording, window.start), is_urgent=is_clip)
 
-    async def run(self) -> Decoded | tuple[Window, ...]:
+    async def run(self, guess: Guess) -> Decoded | tuple[Window, ...]:
         """The window's segments, or the windows to decode in its place."""
         with self._holding_slot():
-            languages, vote = await self._classify(), self._vote
-            settled = vote.language if vote.is_settled else None
-            self.language = self._given_language or settled or vote.likeliest(languages)
+            languages = await self._classify()
+            self.language = guess(self.window, languages)
             outcome = await self._decode()
         return outcome if isinstance(outcome, tuple) else Decoded(self.window, outcome, self.language, languages)
 
@@ -74,6 +58,12 @@ class WindowDecoder:
         with self._holding_slot():
             languages = await self._classify()
         return languages if evidence.is_worth_decoding(self.window, self.first, self.request) else None
+
+    async def text(self, language: str) -> str:
+        """The first text that comes, with no checks."""
+        self.language = language
+        with self._holding_slot():
+            return (await self._draft(self._attempt(0, [], self.request.steered(self.request.second_opinion)))).text
 
     @contextmanager
     def _holding_slot(self) -> Iterator[None]:
@@ -101,8 +91,6 @@ class WindowDecoder:
         window, request = self.window, self.request
         if not evidence.is_worth_decoding(window, self.first, request):
             return []
-        if self._may_switch_language and (parts := self._parts(near=window.duration / 2)):
-            return parts
         draft = await self._first_draft()
         if evidence.is_invented(draft, window, self.first, request):
             return []
@@ -110,14 +98,18 @@ class WindowDecoder:
             if instead := self._other_windows(draft):
                 return instead
             draft = await self._climb_ladder(draft)
+        if request.is_guarded:
+            await self._compare(draft)
+        if request.may_punctuate and not draft.attempt.prefix and not draft.doubts:
+            draft = await self._punctuated(draft)
         return await self._segments(draft)
 
     async def _first_draft(self) -> Draft:
         prompt = self.request.prompter.before(self._previous)
-        draft = await self._draft(0, prompt)
+        draft = await self._draft(self._attempt(0, prompt))
         if self.request.is_guarded and (echoed := checks.echo(draft.text, self.request.tokenizer.decode(prompt))):
             # People do say the words of their prompt. It is an echo only if they vanish with the prompt.
-            unprompted = await self._draft(0, [])
+            unprompted = await self._draft(self._attempt(0, []))
             return draft if checks.confirms(unprompted.text, echoed) else unprompted
         return draft
 
@@ -144,26 +136,43 @@ class WindowDecoder:
     def _prefix(self) -> list[int]:
         return self.request.prompter.prefix if self.window.opening else []
 
-    @property
-    def _may_switch_language(self) -> bool:
-        """A window with two languages would come out in one of them."""
-        is_mixed = self.request.shortlisted(self.first.languages).max() < ONE_LANGUAGE
-        return self.request.options.multilingual and is_mixed and self.window.speech_seconds() > 4
-
     async def _climb_ladder(self, best: Draft) -> Draft:
         for rung, temperature in enumerate(self.request.options.temperature[1:], start=1):
             if not set(best.doubts) - {checks.CUT_SHORT}:
                 break
             # A prompt is a common cause of failure, so the last resorts go without.
-            draft = await self._draft(rung, self.request.prompter.before() if temperature < 0.5 else [])
+            prompt = self.request.prompter.before() if temperature < 0.5 else []
+            draft = await self._draft(self._attempt(rung, prompt))
             if _merit(draft) > _merit(best):
                 best = draft
             elif best.doubts == [checks.LOW_SCORE]:  # Hard audio, not bad luck: more heat only scores worse.
                 break
         return best
 
-    async def _draft(self, rung: int, prompt: list[int]) -> Draft:
-        attempt = self._attempt(rung, prompt)
+    async def _punctuated(self, draft: Draft) -> Draft:
+        request, tokenizer = self.request, self.request.tokenizer
+        language = "en" if request.options.task == "translate" else self.language
+        for bias in STOP_BIASES:
+            if not punctuation.run_ons(draft, language, tokenizer):
+                break
+            nudged = request.steered(punctuation.favouring_stops(request.second_opinion, language, bias, tokenizer))
+            draft = punctuation.with_marks_of(draft, (await self._draft(self._attempt(0, [], nudged))).text, tokenizer)
+        return draft
+
+    async def _compare(self, draft: Draft) -> None:
+        """Decode an unsure window another way. A line that does not come back is marked or, over no voice, dropped."""
+        window, request = self.window, self.request
+        if draft.text_logprob > checks.UNSURE or window.duration < SHORTEST_COMPARED or draft.attempt.prefix:
+            return
+        options = replace(request.second_opinion, without_timestamps=not request.options.without_timestamps)
+        other = await self._draft(self._attempt(0, [], request.steered(options)))
+        for line in list(draft.lines):
+            if not checks.agrees(request.tokenizer.decode(line.text_tokens), other.text):
+                line.doubts.append(checks.UNCONFIRMED)
+                if evidence.lies_on_no_voice(line, window):
+                    draft.lines.remove(line)
+
+    async def _draft(self, attempt: Generate) -> Draft:
         ranked = await retraction.search(partial(self._engine.run, self._sequence), attempt, self.request)
         if not ranked:
             raise self._not_finite()
@@ -171,13 +180,14 @@ class WindowDecoder:
         draft.doubts = checks.doubts(draft, self.window, self.request)
         return draft
 
-    def _attempt(self, rung: int, prompt: list[int]) -> Generate:
-        options, tokenizer = self.request.options, self.request.tokenizer
+    def _attempt(self, rung: int, prompt: list[int], request: Request | None = None) -> Generate:
+        request = request or self.request
+        options, tokenizer = request.options, request.tokenizer
         temperature, timestamps = options.temperature[rung], not options.without_timestamps
         prefix = self._prefix
         beams = max(round(options.beams * options.patience), 1)
         return Generate(
-            chain=self.request.chain,
+            chain=request.chain,
             prompt=prompt + tokenizer.start(self.language, options.task, timestamps),
             prefix=[tokenizer.first_timestamp, *prefix] if prefix and timestamps else prefix,
             temperature=temperature,
@@ -197,7 +207,7 @@ class WindowDecoder:
     async def _segments(self, draft: Draft) -> list[Segment]:
         window = self.window
         lines, forced = draft.lines, bool(draft.attempt.prefix)
-        if self.request.is_guarded:
+        if self.request.is_guarded and not evidence.is_lone_word(draft, window, self.first):
             lines = [line for line in lines if (forced and line is lines[0]) or evidence.is_heard(line, window)]
         fit(lines, window)
         words = await self._words(lines) if self.request.needs_words and lines else [[] for _ in lines]
@@ -217,10 +227,12 @@ class WindowDecoder:
         return time_words(utterance, attention[len(opening) - 1 :], tokenizer)
 
     def _segment(self, draft: Draft, line: Line, words: list[Word]) -> Segment:
+        text = self.request.tokenizer.decode(line.text_tokens)
+        is_uncounted = self.request.is_guarded and checks.has_uncounted_repeats(text)
         return Segment(
             start=words[0].start if words else line.start,
             end=words[-1].end if words else line.end,
-            text=self.request.tokenizer.decode(line.text_tokens),
+            text=text,
             language=self.language,
             speaker=self.window.speaker,
             words=words,
@@ -230,7 +242,7 @@ class WindowDecoder:
             avg_logprob=draft.best.mean_logprob,
             compression_ratio=draft.compression_ratio,
             no_speech_prob=self.first.no_speech,
-            doubts=list(draft.doubts),
+            doubts=draft.doubts + line.doubts + [checks.UNCOUNTED] * is_uncounted,
             top_logprobs=line.top_logprobs if self.request.options.top_logprobs else [],
         )
 

@@ -15,7 +15,7 @@ async def detect_language(call: Call, source: Callable[[], Recording]) -> dict[s
     vote = LanguageVote(call.request.languages)
     async with aclosing(read(call, source)) as windows:
         async for window, _ in windows:
-            if window and (languages := await WindowDecoder(call, window, 0, vote).languages()) is not None:
+            if window and (languages := await WindowDecoder(call, window).languages()) is not None:
                 vote.add(languages, window.speech_seconds() or window.duration)
                 vote.weigh()
                 if vote.is_settled:

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Line:
     top_logprobs: list[list[tuple[int, float]]] = field(default_factory=list)
     text_tokens: list[int] = field(default_factory=list)
     text_logprobs: list[float] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # Its own, besides those of its draft.
 
 
 @dataclass
@@ -45,6 +47,11 @@ class Draft:
     @property
     def best(self) -> Candidate:
         return self.ranked[0]
+
+    @property
+    def text_logprob(self) -> float:
+        """The mean over the words' tokens. Timestamps are unsure even on clear speech."""
+        return fmean([logprob for line in self.lines for logprob in line.text_logprobs] or [0])
 
     @property
     def compression_ratio(self) -> float:

@@ -35,8 +35,3 @@ class LanguageVote:
         heard = self._votes.sum()
         is_clear = heard >= self._enough and self._votes.max() >= SURE * heard
         self.is_settled |= bool(is_clear or heard >= MOST_SPEECH)
-
-    def likeliest(self, probabilities: np.ndarray) -> str:
-        """One window's own language. Where it is in doubt, those already heard in the recording count triple."""
-        familiar = np.minimum(self._votes / ENOUGH_SPEECH, 1.0)
-        return self._languages[(probabilities * (1 + 2 * familiar)).argmax()]

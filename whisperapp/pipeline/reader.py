@@ -29,7 +29,7 @@ async def read(
     def windows(cores: int) -> Generator[tuple[Window | None, float], None, None]:
         position, has_speech = options.start, False
         with source() as recording:
-            with closing(read_windows(recording, options.start, options.vad, options.multilingual, cores)) as reading:
+            with closing(read_windows(recording, options.start, options.vad, False, cores)) as reading:
                 for cut, cut_to in reading:
                     cut.sort(key=lambda window: window.start)
                     for index, window in enumerate(cut, start=1):

@@ -1,6 +1,8 @@
 """A call's options, checked against the model and turned into what decoding needs."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..errors import OptionError
 from ..models.checkpoint import Checkpoint
 from ..options import Options
 from ..processors.chain import Chain
+from ..text.sentences import ends_clause, ends_sentence
 from ..text.tokenizer import Tokenizer
 from .prompt import Prompter
 from .steering import build_chain
@@ -24,6 +27,7 @@ class Request:
     tokenizer: Tokenizer
     prompter: Prompter
     chain: Chain
+    chain_for: Callable[[Options], Chain]  # For an attempt that is steered another way.
     languages: tuple[str, ...]  # Those that the speech may be in.
     speaker_model: "SpeakerModel | None" = None  # If speakers are to be told apart.
 
@@ -33,9 +37,28 @@ class Request:
         _check_languages(options, checkpoint.name, known)
         if options.task == "translate" and not can_translate(checkpoint, tokenizer):
             raise OptionError(f"model {checkpoint.name!r} cannot translate: use small, medium or large-v3")
-        chain = build_chain(options, tokenizer, checkpoint, device)
+        chain_for = partial(build_chain, tokenizer=tokenizer, checkpoint=checkpoint, device=device)
+        chain = chain_for(options)
         prompter = Prompter(options, tokenizer, checkpoint.dimensions)
-        return cls(options, tokenizer, prompter, chain, options.language or known)
+        return cls(options, tokenizer, prompter, chain, chain_for, options.language or known)
+
+    def steered(self, options: Options) -> "Request":
+        return replace(self, options=options, chain=self.chain_for(options))
+
+    @property
+    def second_opinion(self) -> Options:
+        """For text that is only compared with the transcript's. Its search is the same, so it shares the batch."""
+        return Options(without_timestamps=True, task=self.options.task, beam_size=self.options.beams)
+
+    @property
+    def may_punctuate(self) -> bool:
+        """Not against a prompt that sets a style without marks, or against rules on the tokens themselves."""
+        options = self.options
+        has_rules = options.allowed_tokens or options.forced_tokens or options.processors or options.token_bias
+        has_rules = has_rules or options.suppress_sequences or set(options.suppress_tokens or ()) - {-1}
+        words = (options.initial_prompt or "").split()
+        is_plain = len(words) > 8 and not any(ends_clause(word) or ends_sentence(word) for word in words)
+        return options.is_guarded and not (has_rules or is_plain)
 
     @property
     def needs_words(self) -> bool:
@@ -43,8 +66,7 @@ class Request:
 
     @property
     def is_guarded(self) -> bool:
-        """False for the reference computation, which takes the model's first answer as it comes."""
-        return self.options.vad or len(self.options.temperature) > 1
+        return self.options.is_guarded
 
     def shortlisted(self, probabilities: np.ndarray) -> np.ndarray:
         """Probabilities over the model's languages -> probabilities over ours."""

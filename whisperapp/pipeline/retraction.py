@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..engine.sequence import Candidate, Generate
 from ..processors.banned_words import ends_on_banned_word
+from ..text.chinese import in_both_scripts
 from .request import Request
 
 
@@ -26,7 +27,7 @@ async def search(
 
 def _clean_length(tokens: list[int], request: Request) -> int | None:
     """The position of the token that completes the banned word on which the text ends, if it ends on one."""
-    banned, length = request.options.banned_words, len(tokens)
+    banned, length = in_both_scripts(request.options.banned_words), len(tokens)
     while banned and length and ends_on_banned_word(request.tokenizer.decode(tokens[:length]), banned):
         length -= 1
     return length if length < len(tokens) else None

@@ -5,9 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
+from ..audio.level import normalise_gain
 from ..transcript import Segment
-from ..windows.cutter import normalise_gain
 from ..windows.window import Window
+from .chinese import ChineseScript
 from .request import Request
 
 # Gives the samples that the model is to hear in place of a window's own. It must keep their number.
@@ -30,7 +31,14 @@ def audio_stages(request: Request) -> Iterator[AudioStage]:
 
 
 def transcript_stages(request: Request) -> Iterator[TranscriptStage]:
+    options = request.options
+    if (
+        options.task == "transcribe"
+        and {"zh", "yue"} & set(request.languages)
+        and (request.is_guarded or options.chinese_script)
+    ):
+        yield ChineseScript(options.chinese_script, request.tokenizer)
     if request.speaker_model:
         from ..speakers.stage import SpeakerStage
 
-        yield SpeakerStage(request.speaker_model, request.options, request.tokenizer.decode)
+        yield SpeakerStage(request.speaker_model, options, request.tokenizer.decode)

@@ -23,6 +23,7 @@ from ..processors.sampling import Sampler
 from ..processors.sequences import SuppressedSequences
 from ..processors.timestamps import TimestampRules
 from ..processors.vocabulary import Vocabulary
+from ..text.chinese import in_both_scripts
 from ..text.tokenizer import TIMESTAMPS, Tokenizer
 from .prompt import token_limit
 
@@ -45,6 +46,7 @@ _NOTES = "♩♪♫♬♭♮♯"
 def build_chain(options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, device: torch.device | str) -> Chain:
     """Options that steer alike get the same object, which spares building it, and copying it into slots."""
     steering = {name: getattr(options, name) for name in _STEERING}
+    steering["banned_words"] = in_both_scripts(options.banned_words)
     alike = Options(**steering, processors=tuple(map(_UserProcessor, options.processors)))
     return _chain(alike, tokenizer, checkpoint, torch.device(device))
 

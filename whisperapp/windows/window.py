@@ -53,15 +53,18 @@ class Window:
         first, second = self._part(0, frame), self._part(frame, len(self.level))
         return replace(first, closing=False), replace(second, opening=False)
 
-    def best_pause(self, earliest: int, latest: int, wanted: int) -> int:
-        """The frame in a range where a cut does least harm: in a long, quiet pause, near the wanted frame."""
+    def best_pause(self, earliest: int, latest: int, wanted: int | None) -> int:
+        """The frame in a range where a cut does least harm: in a long, quiet pause, near the wanted frame if any."""
         cost = _smooth(self.level, 5) / 60
         if self.voice is not None:
             cost += _smooth(self.voice, 5) + _smooth(self.voice, 21)
         else:
             cost += _smooth(self.level, 15) / 30
-        distance = np.abs(np.arange(earliest, latest) - wanted) * FRAME_SECONDS
-        return earliest + int(np.argmin(cost[earliest:latest] + 0.06 * distance))
+        if wanted is None:  # Length alone then decides between pauses, so it must count for longer.
+            cost += _smooth(1.0 * self.speech, 41)
+        else:
+            cost += 0.06 * np.abs(np.arange(len(cost)) - wanted) * FRAME_SECONDS
+        return earliest + int(np.argmin(cost[earliest:latest]))
 
     def _part(self, first: int, last: int) -> "Window":
         return replace(

@@ -1,0 +1,68 @@
+"""Takes a recording's decoded windows in order, and shows their segments once nothing can change or precede them."""
+
+import asyncio
+from dataclasses import replace
+
+from ..threads import in_thread
+from ..transcript import Segment
+from ..windows.window import Window
+from .decoded import Decoded
+from .edges import Edge
+from .request import Request
+from .results import Results
+from .stages import transcript_stages
+
+
+class Output:
+    def __init__(self, request: Request, results: Results, has_edges: bool) -> None:
+        self._request, self._results, self._has_edges = request, results, has_edges
+        self._stages = list(transcript_stages(request))
+        # Per channel, the latest window and its last segment, whose closing mark waits for the next window.
+        self._last: dict[str | None, tuple[Window, Segment]] = {}
+        self._early: list[Segment] = []  # Final, but another channel may yet have something before them.
+        self._shown: list[Segment] = []
+
+    async def add(self, decoded: Decoded, edge: Edge | None) -> None:
+        """`edge` lies between this window and the one before it."""
+        window, segments, tokenizer = decoded.window, list(decoded.segments), self._request.tokenizer
+        for stage in self._stages:
+            segments = await asyncio.wrap_future(in_thread(stage.feed, window, segments))
+        if last := self._last.pop(window.speaker, None):
+            self._early.append(edge.closing(last[1], tokenizer) if edge else last[1])
+        if edge and segments:
+            segments[0] = edge.opening(segments[0], tokenizer)
+        if segments and not window.closing and self._has_edges:
+            self._last[window.speaker] = window, segments.pop()
+        self._early += segments
+
+    def show(self, position: float, language: str | None) -> None:
+        """No window still to come starts before `position`."""
+        for speaker, (window, segment) in list(self._last.items()):
+            if position > window.start + window.duration + 0.01:
+                self._early.append(segment)
+                del self._last[speaker]
+        bound = min([position, *(segment.start for _, segment in self._last.values())])
+        self._early.sort(key=lambda segment: segment.start)
+        ready = [segment for segment in self._early if segment.start <= bound]
+        del self._early[: len(ready)]
+        changes = {
+            "position": min([position, *(window.start for window, _ in self._last.values())]),
+            "language": language,
+        }
+        self._results.update(self._as_asked(ready, len(self._shown)), **changes)
+        self._shown += ready
+
+    async def finish(self) -> list[Segment]:
+        """Show the rest, and give the transcript's segments."""
+        rest = sorted([*self._early, *(segment for _, segment in self._last.values())], key=lambda each: each.start)
+        self._results.update(self._as_asked(rest, len(self._shown)))
+        segments = self._shown + rest
+        for stage in self._stages:
+            segments = await asyncio.wrap_future(in_thread(stage.finish, segments))
+        return self._as_asked(segments, 0)
+
+    def _as_asked(self, segments: list[Segment], first_id: int) -> list[Segment]:
+        """A stage may have needed word times that the caller did not ask for."""
+        keeps_words = self._request.options.word_timestamps
+        numbered = enumerate(segments, start=first_id)
+        return [replace(segment, id=id, words=segment.words if keeps_words else []) for id, segment in numbered]
