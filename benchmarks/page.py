@@ -90,7 +90,7 @@ def editing(page: Page, folder: Path) -> list[tuple[str, str, str]]:
     ]
 
 
-def running(page: Page, address: str, recording: Path, rounds: int) -> list[tuple[str, str, str]]:
+def running(page: Page, address: str, recording: Path, rounds: int, folder: Path) -> list[tuple[str, str, str]]:
     """Both give word times. The page's time runs from choosing the file until all of its cues show."""
 
     def by_api(**fields: object) -> float:
@@ -104,8 +104,8 @@ def running(page: Page, address: str, recording: Path, rounds: int) -> list[tupl
 
     def by_page(name: str) -> float:
         page.get_by_role("tab", name="Transcribe").click()
+        file = shutil.copy(recording, folder / name)  # Each run has its own name, to tell it from the last.
         started = perf_counter()
-        file = {"name": name, "mimeType": "application/octet-stream", "buffer": recording.read_bytes()}
         page.locator("#recordings input[type=file]").set_input_files(file)
         page.locator("#recordings tr.file").wait_for()
         page.locator("#transcribe").click()
@@ -137,7 +137,11 @@ def main() -> None:
         page.set_default_timeout(3600_000)
         page.goto(address := served.address.removesuffix("/v1"))
         page.locator("body[data-ready]").wait_for()
-        rows = running(page, address, given.recording, given.rounds) if given.recording else editing(page, Path(folder))
+        rows = (
+            running(page, address, given.recording, given.rounds, Path(folder))
+            if given.recording
+            else editing(page, Path(folder))
+        )
     print(table([dict(zip(COLUMNS, row, strict=True)) for row in rows], COLUMNS))
 
 

@@ -41,8 +41,8 @@ def start(user: User, files: list[dict[str, Any]], options: dict[str, Any]) -> t
             taken.append(path)
         except Exception as error:
             jobs.append(None)
-            message, name = Refusal.logged(error).detail, file.get("orig_name")
-            problems.append(f"{message}." if name and name in message else f"{name}: {message}.")
+            message, name = Refusal.logged(error).detail, str(file.get("orig_name"))
+            problems.append(f"{message}." if name in message else f"{name}: {message}.")
     for path in taken:  # Only now, as a file that was chosen twice has one path.
         path.unlink(missing_ok=True)
     return jobs, problems
