@@ -110,7 +110,7 @@ def test_callers_take_turns_and_each_ones_earliest_window_goes_first():
     assert bench.runner.encoded == ["a1", "b1", "a2", "b2", "a3"]
 
 
-def test_a_clip_gets_the_reserved_slot_and_a_long_call_encodes_nothing_until_it_is_done():
+def test_a_clip_gets_the_reserved_slot_and_a_long_call_waits_until_it_is_done():
     bench = Bench(3, reserved=1)
     for index, steps in enumerate([5, 50, 1, 1]):
         bench.add(index, search(steps), caller="long")
@@ -119,9 +119,19 @@ def test_a_clip_gets_the_reserved_slot_and_a_long_call_encodes_nothing_until_it_
     bench.add("clip", search(20), is_urgent=True)
     while "clip" not in bench.results:
         bench.run(1)
-    assert bench.runner.encoded == [0, 1, "clip"] and 0 in bench.results
+    assert bench.runner.encoded == [0, 1, "clip"]
+    assert bench.runner.steps[-20:] == [["clip"]] * 20
     bench.run()
     assert len(bench.results) == 5
+
+
+def test_clips_that_never_stop_coming_do_not_starve_a_long_call():
+    bench = Bench(3)
+    bench.add("long", search(5))
+    for index in range(100):
+        bench.add(index, search(10 + index % 3), is_urgent=True)
+    bench.run(120)
+    assert "long" in bench.results
 
 
 def test_greedy_and_beam_searches_keep_their_slots_and_step_in_turn():

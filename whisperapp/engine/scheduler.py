@@ -9,6 +9,7 @@ from ..errors import ModelError
 from .sequence import Attend, Classify, Deferred, Generate, Sequence
 from .waiting import WaitingQueue
 
+MOST_FAVOURS = 80  # Batches in a row that leave out all but urgent windows: enough for a sentence.
 RECOVERY = 4  # Full batches that pass, after a shortage of memory, before the batch grows back.
 MOST_RECOVERY = 256  # That doubles with each shortage, up to this.
 
@@ -49,7 +50,7 @@ class Scheduler:
         self._planned, self._group, self._reserved = slots, group, reserved
         self._slots: dict[int, Slot] = {}  # Those in use, oldest first.
         self._free_rows: list[int] = []
-        self._turn = 0
+        self._turn = self._favours = 0
         self._recovery, self._until_regrowth = RECOVERY, 0
         self._resize(slots)
 
@@ -75,22 +76,36 @@ class Scheduler:
 
     def _next_batch(self) -> tuple[Callable[[list[int]], None], list[int]] | None:
         """Short work comes first, since it frees slots or fills the step; then new windows; then a step."""
-        if asking := [i for i, slot in self._slots.items() if slot.sequence.work and slot.is_encoded and not slot.rows]:
+        slots = self._favoured()
+        if asking := [i for i, slot in slots.items() if slot.sequence.work and slot.is_encoded and not slot.rows]:
             for kind, run in (Classify, self._classify), (Attend, self._attend), (Generate, self._begin):
-                ready = [index for index in asking if isinstance(self._slots[index].sequence.work, kind)]
+                ready = [index for index in asking if isinstance(slots[index].sequence.work, kind)]
                 if ready := self._together(self._given_rows(ready) if kind is Generate else ready):
                     return run, ready
-        if self._waiting and len(self._slots) < self._capacity:
-            self._admit()
-        if new := [index for index, slot in self._slots.items() if not slot.is_encoded]:
-            keep = self._slots[new[0]].sequence.keep
-            return self._encode, self._together([index for index in new if self._slots[index].sequence.keep == keep])
+        if self._waiting and len(self._slots) < self._capacity and self._admit():
+            slots = self._favoured()
+        if new := [index for index, slot in slots.items() if not slot.is_encoded]:
+            keep = slots[new[0]].sequence.keep
+            return self._encode, self._together([index for index in new if slots[index].sequence.keep == keep])
         batches: dict[Hashable, list[int]] = {}
-        for index, slot in self._slots.items():
+        for index, slot in slots.items():
             if slot.rows:
                 batches.setdefault(slot.batch, []).append(index)
         self._turn += 1
         return (self._advance, list(batches.values())[self._turn % len(batches)]) if batches else None
+
+    def _favoured(self) -> dict[int, Slot]:
+        """Where windows run singly, a step takes longer the more it holds. So for a while, urgent ones step alone."""
+        urgent = {index: slot for index, slot in self._slots.items() if slot.sequence.is_urgent}
+        self._favours = self._favours + 1 if urgent else 0
+        # One that waits for rows needs the others to end.
+        has_rows = len(self._free_rows) >= sum(self._lacks(slot) for slot in urgent.values())
+        return urgent if urgent and self._group == 1 and self._favours <= MOST_FAVOURS and has_rows else self._slots
+
+    @staticmethod
+    def _lacks(slot: Slot) -> int:
+        work = slot.sequence.work
+        return work.width - 1 if isinstance(work, Generate) and not slot.rows else 0
 
     def _together(self, indices: list[int]) -> list[int]:
         return next(([index] for index in indices if self._slots[index].is_isolated), indices)
@@ -104,7 +119,7 @@ class Scheduler:
                 fitting.append(index)
         return fitting
 
-    def _admit(self) -> None:
+    def _admit(self) -> bool:
         free = [index for index in range(self._capacity) if index not in self._slots]
         group = max(min(self._group, self._capacity // 4), 1)
         reserved = self._reserved if self._capacity == self._planned else 0
@@ -114,8 +129,9 @@ class Scheduler:
             only_new = is_crowded or len(free) - taken <= reserved
             sequence = self._waiting.take({slot.sequence.caller for slot in self._slots.values()} if only_new else ())
             if sequence is None:
-                return
+                return taken > 0
             self._slots[index] = Slot(sequence)
+        return True
 
     def _encode(self, indices: list[int]) -> None:
         self._runner.encode({index: self._slots[index].sequence for index in indices})
