@@ -42,7 +42,7 @@ class SpeakerModel:
         embedding, segmentation = _find(source)
         self._embedding = _Network(embedding, device, "a speaker embedding", (SHORTEST, BINS), ())
         self._segmentation = _Network(segmentation, device, "pyannote's segmentation", (1, RATE), (CLASSES,))
-        self._cores = Semaphore(threads)
+        self._threads, self._cores = threads, Semaphore(threads)
 
     def embed(self, phrases: Iterable[np.ndarray]) -> list[np.ndarray]:
         """Filterbanks, [frames, BINS] each -> a unit vector for each."""
@@ -54,13 +54,18 @@ class SpeakerModel:
 
     def _map(self, function: Callable[[np.ndarray], np.ndarray], inputs: Iterable[np.ndarray]) -> list[np.ndarray]:
         """Inputs are short and of all lengths, so each takes one core, and results do not depend on `threads`."""
+        results = list(inputs)
+        # The longest go first, so that the threads end together.
+        waiting = iter(sorted(range(len(results)), key=lambda index: -len(results[index])))
 
-        def on_a_core(values: np.ndarray) -> np.ndarray:
+        def work() -> None:
             with self._cores:
-                return function(values)
+                for index in waiting:
+                    results[index] = function(results[index])
 
-        futures = [in_thread(on_a_core, values) for values in inputs]
-        return [future.result() for future in futures]
+        for future in [in_thread(work) for _ in range(min(self._threads, len(results)))]:
+            future.result()
+        return results
 
     def _embed(self, features: np.ndarray) -> np.ndarray:
         features = np.resize(features, (max(len(features), SHORTEST), BINS))
