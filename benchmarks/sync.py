@@ -4,7 +4,7 @@
     python -m benchmarks.sync FOLDER --hour
 
 FOLDER holds the speech folders. A cue is right if it starts within 0.3 s of its time before the fault, and a file is a
-success if 95% of its cues are. Constants were chosen on the films of --tuning; the others are held out. --hour times
+success if 95% of its cues are. Constants were chosen on the films of --tuning, not on the others. --hour times
 both commands, from start to exit, on a one-hour video with 48 kHz stereo AAC sound. It needs ffmpeg, as ffsubsync does.
 """
 

@@ -23,7 +23,7 @@ def lines(transcript):
         ("\tAda :\t", "Ada"),
         ("Dr. Ada van Dam: ", "Dr. Ada van Dam"),
         ("speaker_01: ", "speaker_01"),
-        ("Speaker 1: ", "Speaker 1"),
+        ("Speaker\u00a01: ", "Speaker 1"),
         ("ADA (off screen): ", "ADA"),
         ("[00:01:05] Ada: ", "Ada"),
         ("Ada (01:05): ", "Ada"),

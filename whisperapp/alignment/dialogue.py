@@ -35,7 +35,7 @@ def read_turns(script: str, spoken: Collection[str] = ()) -> list[Turn]:
     paragraphs = regex.split(r"\n\h*\n", script.strip())
     if not labels or (max(counts.values()) == 1 and 2 * len(labels) < len(paragraphs) + (labels[0].start() > 0)):
         return [Turn(None, script)]
-    spellings = {label["name"].casefold(): label["name"] for label in reversed(labels)}
+    spellings = {label["name"].casefold(): " ".join(label["name"].split()) for label in reversed(labels)}
     turns = [Turn(None, script[: labels[0].start()])]
     for label, end in zip(labels, [*(label.start() for label in labels[1:]), len(script)], strict=True):
         turns.append(Turn(spellings[label["name"].casefold()], script[label.end() : end]))

@@ -33,14 +33,14 @@ class Lattice:
         count = len(excerpts) if len(excerpts) * self._width <= MOST_SCORES else 0
         self._scores = pattern.scores(excerpts[:count], pace, self._firsts[:count], self._width)
 
-    def best(self, pace: float, drift: float = 0.0) -> Chain:
+    def best(self, pace: float, drift: float = 0.0, cut: float = CUT) -> Chain:
         """A chain may pass over excerpts at a cut and at both ends. Its pace may be off by the fraction `drift`."""
         places = (self._times / pace / STEP).round().astype(int)
         totals = np.empty_like(self._scores)
         ended = np.full(self._pattern.steps + ADVANCE, -np.inf, np.float32)  # The best total well before each step.
         for index, row in enumerate(totals):
             first, last = self._firsts[index], self._firsts[index] + self._width
-            np.maximum(ended[first:last] - CUT, self._opening(index, pace), out=row)
+            np.maximum(ended[first:last] - cut, self._opening(index, pace), out=row)
             for shift, cost in self._moves(index, places, drift):
                 source, target = slice(max(shift, 0), self._width + shift), slice(max(-shift, 0), self._width - shift)
                 np.maximum(row[target], totals[index - 1, source] - cost, out=row[target])

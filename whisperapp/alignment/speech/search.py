@@ -8,15 +8,15 @@ import numpy as np
 from ..timeline import FRAME_RATE_PACES, IN_SYNC, pooled_slope
 from .activity import EXCERPT_SECONDS, Activity
 from .chain import Chain, Lattice
-from .chance import stays, without_chance
+from .chance import FIRM, stays, without_chance
 from .pattern import Pattern
 
-SAMPLED, WIDEST_STRIDE = 24, 5  # At first every few excerpts are read: at least so many, and at most so far apart.
+SAMPLED, WIDEST_STRIDE = 24, 6  # At first every few excerpts are read: at least so many, and at most so far apart.
 DRIFT = 0.003  # How far a pace may lie from the one that is tried.
 ROUGH_PACES = (1.0, *FRAME_RATE_PACES[2:4], *(1 + 2 * DRIFT * k * s for k in range(1, 10) for s in (1, -1)))
 FINALISTS = 3
 CLEAR = 2.5  # Log odds for each excerpt that leave no doubt.
-LONGEST_UNMATCHED = 200.0  # Seconds within a run that are taken on trust.
+LONGEST_UNMATCHED = 300.0  # Seconds within a run that are taken on trust.
 
 
 def search(pattern: Pattern, activity: Activity) -> Chain:
@@ -31,10 +31,14 @@ def search(pattern: Pattern, activity: Activity) -> Chain:
     while chain.runs and activity.read(_unsettled(chain, len(activity.excerpts))):
         chain = _exact(_lattice(pattern, activity, chain.pace), chain)
     chain = without_chance(chain)
-    if chain.runs and not stays(chain).any() and not _is_clear(chain, activity):  # It must beat the times as they are.
-        unmoved = _lattice(pattern, activity, 1.0).scores(1.0, 0.0, -np.inf, np.inf).sum()
-        return replace(chain, odds=chain.odds - max(float(unmoved), 0))
-    return chain
+    if not chain.runs or _is_clear(chain, activity):
+        return chain
+    # A weak match must beat a plain offset, and then the times as they are.
+    lattice = _lattice(pattern, activity, 1.0)
+    if (plain := lattice.best(1.0, cut=np.inf)).odds > chain.odds - FIRM / 2:
+        chain = plain
+    unmoved = 0.0 if stays(chain).any() else float(lattice.scores(1.0, 0.0, -np.inf, np.inf).sum())
+    return replace(chain, odds=chain.odds - max(unmoved, 0))
 
 
 def _any_pace(pattern: Pattern, activity: Activity) -> Chain:
@@ -102,4 +106,4 @@ def _unsettled(chain: Chain, count: int) -> np.ndarray:
         for since, until in pairwise(run[run[:, 2] > 1, 1]):
             if until - since <= LONGEST_UNMATCHED:
                 wanted[int(since / EXCERPT_SECONDS) : int(until / EXCERPT_SECONDS) + 1] = False
-    return np.convolve(wanted, np.ones(3))[1:-1] > 0
+    return wanted
