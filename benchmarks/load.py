@@ -5,16 +5,20 @@ Are replies right, is memory flat, is it as fast as transcribe_many, and does a 
 
 import argparse
 import asyncio
+import json
 import random
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from threading import local
 from time import perf_counter, sleep
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 import jiwer
@@ -34,6 +38,7 @@ BAD_FIELDS: list[tuple[dict[str, Any], int]] = [
 ]
 TARGET, WAIT_TARGET = 0.9, 2
 WARM_UP = 16
+PARTS = ("throughput", "waits", "mixed")
 LONE_CLIPS, LONG_JOB_SECONDS = 7, 1800
 
 
@@ -64,14 +69,27 @@ def in_process(transcriber: Any, items: list[Item], **options: Any) -> tuple[lis
     return runs.timed(lambda: [each.text for each in transcriber.transcribe_many(paths, **options)])
 
 
-async def run_job(client: openai.AsyncOpenAI, item: Item) -> str:
-    upload = {
-        "files": [("file", item.audio.read_bytes())],
-        "options": {"headers": {"Content-Type": "multipart/form-data"}},
-    }
-    job = "/jobs/" + (await client.post("/jobs", cast_to=object, body={"model": "whisper-1"}, **upload))["id"]
-    await client.get(f"{job}?wait=500", cast_to=object)
-    return (await client.get(f"{job}/result", cast_to=object))["text"]
+def flood(served: Served, route: str, items: list[Item], clients: int) -> tuple[list[str], float]:
+    """The texts and the seconds. These clients do next to nothing, since they share the server's cores."""
+    uploads = [httpx.Request("POST", served.address, files={"file": item.audio.read_bytes()}) for item in items]
+    bodies, own = [(upload.read(), upload.headers) for upload in uploads], local()
+
+    def connect() -> None:
+        own.connection = HTTPConnection(urlsplit(served.address).netloc)
+
+    def call(method: str, path: str, *upload: Any) -> Any:
+        own.connection.request(method, f"/v1/{path}", *upload)
+        return json.load(own.connection.getresponse())
+
+    def text_of(upload: tuple[bytes, Any]) -> str:
+        reply = call("POST", route, *upload)
+        if route == "jobs":
+            call("GET", f"jobs/{reply['id']}?wait=500")
+            reply = call("GET", f"jobs/{reply['id']}/result")
+        return reply["text"]
+
+    with ThreadPoolExecutor(clients, initializer=connect) as threads:
+        return runs.timed(lambda: list(threads.map(text_of, bodies)))
 
 
 async def ask(client: openai.AsyncOpenAI, kind: str, item: Item, tally: Tally) -> str:
@@ -88,9 +106,7 @@ async def ask(client: openai.AsyncOpenAI, kind: str, item: Item, tally: Tally) -
     if kind == "leave":
         await (await create(**fields, stream=True)).close()  # The work has been queued by then.
         return "left"
-    if kind == "job":
-        text = await run_job(client, item)
-    elif kind == "stream":
+    if kind == "stream":
         *deltas, done = [event async for event in await create(**fields, stream=True)]
         if (text := "".join(delta.delta for delta in deltas)) != done.text:
             return "wrong"
@@ -122,6 +138,20 @@ async def drive(served: Served, requests: list[tuple[str, Item]], clients: int) 
         await asyncio.sleep(0.5)
         tally.jobs_left = (await client.get("/health", cast_to=object))["jobs"]
     return tally
+
+
+def throughput(served: Served, transcriber: Any, items: list[Item], clients: int) -> bool:
+    """Jobs have word times unless told otherwise, so their baseline has them too."""
+    audio, rows, wrong = sum(item.seconds for item in items), dict[str, object](), 0
+    for route, options in ("audio/transcriptions", {}), ("jobs", {"word_timestamps": True}):
+        texts, theirs = in_process(transcriber, items, **options)
+        replies, ours = flood(served, route, items, clients)
+        expected = {item.audio: text for item, text in zip(items, texts, strict=True)}
+        wrong += sum(is_anothers(item, reply, expected) for item, reply in zip(items, replies, strict=True))
+        rows[f"Times real time, /v1/{route} and transcribe_many"] = f"{audio / ours:.1f}, {audio / theirs:.1f}"
+        rows[f"Share of transcribe_many's, /v1/{route} (target {TARGET:.0%})"] = f"{theirs / ours:.0%}"
+    print_measures(rows | {"Wrong replies": wrong})
+    return not wrong
 
 
 def clip_waits(served: Served, items: list[Item], folder: str) -> None:
@@ -192,7 +222,6 @@ def report(tally: Tally, items: list[Item], texts: list[str], seconds: float) ->
         "Replies identical to transcribe_many's": sum(text == expected[item.audio] for item, text in tally.texts),
         "WER %, server and transcribe_many": "{:.2f}, {:.2f}".format(*rates),
         "Times real time, server and transcribe_many": f"{ours:.1f}, {theirs:.1f}",
-        f"Share of transcribe_many's throughput (target {TARGET:.0%})": f"{ours / theirs:.0%}",
         "Seconds to a reply, median and longest": f"{median(tally.waits):.2f}, {max(tally.waits):.2f}",
         "Server's peak MB in each quarter of the run": ", ".join(f"{each:.0f}" for each in memory),
     }
@@ -207,6 +236,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=runs.cores())
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--requests", type=int, default=500)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     runs.set_environment(arguments.threads)
     requests = plan(read_manifest(arguments.manifest), arguments.requests)
@@ -215,18 +245,19 @@ def main() -> None:
     with TemporaryDirectory() as folder, ThreadPoolExecutor(1) as loader:
         loading = loader.submit(load_model, arguments.model, arguments.threads)
         with server(arguments.model, arguments.threads, folder) as served, loading.result() as transcriber:
-            jobs, are_right = [("job", item) for item in good], []
             in_process(transcriber, good[:WARM_UP], word_timestamps=True)
-            asyncio.run(drive(served, requests[: WARM_UP // 2] + jobs[: WARM_UP // 2], arguments.clients))
-            for title, planned, options in [
-                ("Direct", requests, {}),
-                ("Jobs, with word times", jobs, {"word_timestamps": True}),
-            ]:
-                texts, seconds = in_process(transcriber, good, **options)
-                print(f"\n{title}\n")
-                are_right.append(report(asyncio.run(drive(served, planned, arguments.clients)), good, texts, seconds))
-            print("\nA clip behind a long job\n")
-            clip_waits(served, good, folder)
+            flood(served, "jobs", good[:WARM_UP], arguments.clients)
+            are_right = []
+            if "throughput" in arguments.parts:
+                print("\nThroughput\n")
+                are_right.append(throughput(served, transcriber, good, arguments.clients))
+            if "waits" in arguments.parts:
+                print("\nA clip behind a long job\n")
+                clip_waits(served, good, folder)
+            if "mixed" in arguments.parts:
+                print("\nOpenAI's client, with every format, bad requests and clients that leave\n")
+                tally = asyncio.run(drive(served, requests, arguments.clients))
+                are_right.append(report(tally, good, *in_process(transcriber, good)))
     sys.exit(0 if all(are_right) else 1)
 
 
