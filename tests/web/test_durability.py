@@ -21,7 +21,7 @@ import pytest
 
 from tests.media import TEXTS, path_of, speech, wer, write_media
 from tests.web.serving import OWNER, PATIENCE, crash, eventually, reaches
-from whisperapp import OutputError, Segment, Transcript
+from whisperapp import Options, OutputError, Segment, Transcript
 from whisperapp.transcript import Progress
 from whisperapp.web import pool
 from whisperapp.web.jobs import claims, dispatcher, run, store
@@ -96,7 +96,8 @@ def test_a_job_goes_on_from_its_last_checkpoint_with_its_language_and_warnings(s
     stop(service)
     model.until, service = 50, start()
     assert is_whole(service, id, 50)
-    assert model.started[1:] == [("talk.wav", 30, {"prefix": None, "beam_size": 2, "language": "en"})]
+    [(_, second, options)] = model.started[1:]
+    assert (second, Options.parse(**options).changed()) == (30, {"language": ("en",), "track": 0, "beam_size": 2})
     transcript = service.jobs.transcript(id, OWNER)
     assert [segment.id for segment in transcript.segments] == list(range(50))
     assert (transcript.options, transcript.warnings) == (

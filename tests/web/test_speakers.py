@@ -12,7 +12,7 @@ from tests.speakers import networks
 from tests.speakers.talking import talk, wrongly_given
 from tests.web.serving import OWNER, PATIENCE, checked_events, crash, reaches
 from whisperapp import Transcript
-from whisperapp.web.jobs.claims import Claims
+from whisperapp.web.jobs.run import JobRun
 
 DIARIZE = {"model": "gpt-4o-transcribe-diarize", "response_format": "diarized_json", "chunking_strategy": "auto"}
 
@@ -55,13 +55,15 @@ def test_asr_diarizes(server, file):
 
 
 def test_a_resumed_job_labels_the_speakers_of_the_whole_recording(start, file, monkeypatch):
-    def first_checkpoint(*given):
-        checkpoint(*given)
+    def die_halfway(run, stream, _):
+        """So short a recording may well end before its first checkpoint."""
+        segments = [segment for segment in stream if segment.end < 20]
+        run._claims.checkpoint(run._job.id, Transcript(segments, "en", segments[-1].end), stream.duration)
         crash(first)
 
-    first, checkpoint = start(), Claims.checkpoint
+    first = start()
     with monkeypatch.context() as patch:
-        patch.setattr(Claims, "checkpoint", first_checkpoint)
+        patch.setattr(JobRun, "_follow", die_halfway)
         id = first.jobs.create(file, options={"speaker_names": ["Ada", "Alan"]}, owner=OWNER).id
         assert first._dispatcher._stopping.wait(PATIENCE)
     service = start()

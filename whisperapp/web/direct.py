@@ -1,5 +1,6 @@
 """A direct request's work: a place in the queue, its upload, a model and a stream, all given back when it ends."""
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
@@ -49,21 +50,25 @@ class DirectRequest:
         return transcriber
 
     async def start(self, audio: AudioInput, model: str, options: dict[str, Any]) -> None:
+        self._leaving = asyncio.ensure_future(self.request.receive())  # After the body, only the end can come.
+        self.held.callback(self._leaving.cancel)
         self.loaded = await self.transcriber(model, options)
-        await self.check_wanted()
+        self._check_wanted()
         self.stream: Stream = await to_thread.run_sync(lambda: self.loaded.stream(audio, **options))
         self.held.callback(self.stream.close)
 
     async def updates(self) -> AsyncIterator[list[Segment]]:
         """The segments that are newly ready, maybe none, until the work is done or the client leaves."""
         while not self.stream.finished:
-            await self.check_wanted()
-            yield await to_thread.run_sync(self.stream.poll, POLL_SECONDS)
+            yield await to_thread.run_sync(self._poll)
 
     async def transcript(self) -> Transcript:
-        async for _ in self.updates():
-            pass
-        transcript = await to_thread.run_sync(self.stream.transcript)
+        def wait() -> Transcript:
+            while not self.stream.finished:
+                self._poll()
+            return self.stream.transcript()
+
+        transcript = await to_thread.run_sync(wait)
         transcript.model = self.model
         self.report.succeed(transcript)
         return transcript
@@ -72,10 +77,14 @@ class DirectRequest:
         """Call it before replying, so that the client's next request finds this place free."""
         await self.held.aclose()
 
-    async def check_wanted(self) -> None:
+    def _poll(self) -> list[Segment]:
+        self._check_wanted()
+        return self.stream.poll(POLL_SECONDS)
+
+    def _check_wanted(self) -> None:
         if self.service.queue.is_stopped:
             raise Refusal.shutting_down()
-        if await self.request.is_disconnected():
+        if self._leaving.done():
             raise ClientDisconnect
 
     def _record(self, _kind: object, error: BaseException | None, _traceback: object) -> None:

@@ -1,5 +1,6 @@
 """Put the API and the page behind one guard, listen, and stop in good order."""
 
+import gc
 import logging
 import socket
 import sys
@@ -32,6 +33,7 @@ def serve(settings: ServerSettings) -> None:
     log.propagate = False
     with listen(settings) as listener, suppress(KeyboardInterrupt):
         server = Server(settings)
+        gc.freeze()  # Else each full collection walks all of torch and Gradio, and stalls every request meanwhile.
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         address = f"http://{host}:{listener.getsockname()[1]}"
         print(f"The page is at {address} and the API at {address}/v1; Ctrl+C stops both.", file=sys.stderr, flush=True)

@@ -11,6 +11,7 @@ from typing import Annotated, Any, get_args
 from anyio import move_on_after, to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
+from starlette.requests import ClientDisconnect
 
 from ...declared import checked
 from ...errors import OptionError
@@ -81,10 +82,12 @@ async def retrieve(
         while True:
             changed.clear()
             job, left = await to_thread.run_sync(service.jobs.get, id, owner), deadline - time.monotonic()
-            if job.has_ended or left <= 0 or service.queue.is_draining or await request.is_disconnected():
+            if job.has_ended or left <= 0 or service.queue.is_draining:
                 return JSONResponse(_describe(job))
-            with move_on_after(min(left, OTHERS_SECONDS)):
+            with move_on_after(min(left, OTHERS_SECONDS)) as quiet:
                 await changed.wait()
+            if quiet.cancelled_caught and await request.is_disconnected():
+                raise ClientDisconnect
 
 
 @router.get("/{id}/segments")

@@ -3,12 +3,13 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from threading import Event
 from typing import IO, Any, TypeVar
 
 from ...options import Options
+from ...pipeline.reader import open_recording
 from ...stream import Stream
 from ...transcriber import Transcriber
 from ...transcript import Segment, Transcript
@@ -51,33 +52,43 @@ class JobRun:
                 self._insist(lambda: self._claims.fail(self._job.id, reason))
 
     def _work(self) -> Transcript:
-        job = self._job
-        with ExitStack() as held:
-            transcriber = self._insist(lambda: self._pool.acquire(self._source))
-            held.callback(self._pool.release, self._source)
-            self.report.started = time.time()
-            file = held.enter_context(self._database.open_recording(job.id, job.name))
-            return replace(self._transcribe(transcriber, file), model=job.model)
-
-    def _transcribe(self, transcriber: Transcriber, file: IO[bytes]) -> Transcript:
         job, options = self._job, Options.parse(**self._job.options)
-        earlier = self._claims.stored_segments(job.id) if job.done else []
-        with transcriber.stream(file, **remaining_options(job, options)) as stream:
+        transcriber = self._insist(lambda: self._pool.acquire(self._source))
+        try:
+            self.report.started = time.time()
+            if job.done:
+                return replace(self._resume(transcriber, options), model=job.model)
+            return replace(self._transcribe(transcriber, options, job.options), model=job.model)
+        finally:
+            self._pool.release(self._source)
+
+    def _transcribe(self, transcriber: Transcriber, options: Options, given: dict[str, Any]) -> Transcript:
+        with self._open() as file, transcriber.stream(file, **given) as stream:
             self._follow(stream, options)
-            transcript = stream.transcript()
-        if not job.done:
-            return transcript
+            return stream.transcript()
+
+    def _resume(self, transcriber: Transcriber, options: Options) -> Transcript:
+        """Transcribe the rest, and then do what needs the whole recording."""
+        job, earlier = self._job, self._claims.stored_segments(self._job.id)
+        with self._open() as file, open_recording(file, options) as recording:
+            track, shot_changes = recording.track, recording.shot_changes() if options.shot_changes else []
+        rest = self._transcribe(transcriber, options, _remaining_options(job, options, track))
         transcript = replace(
-            transcript,
-            segments=_numbered(earlier + transcript.segments, 0),
-            language=job.language or transcript.language,
+            rest,
+            segments=_numbered(earlier + rest.segments, 0),
+            language=job.language or rest.language,
+            language_probability=rest.language_probability if job.language in (None, rest.language) else None,
             options=options.changed(),
-            warnings=self._all_warnings(transcript.warnings),
+            warnings=self._all_warnings(rest.warnings),
+            shot_changes=shot_changes,
         )
         if options.speakers is None:
             return transcript
-        with self._database.open_recording(job.id, job.name) as again:
-            return transcriber.label_speakers(transcript, again, **job.options)
+        with self._open() as file:
+            return transcriber.label_speakers(transcript, file, **job.options)
+
+    def _open(self) -> IO[bytes]:
+        return self._database.open_recording(self._job.id, self._job.name)
 
     def _follow(self, stream: Stream, options: Options) -> None:
         """Store segments as they come, each time together with the second from which to resume."""
@@ -117,17 +128,15 @@ class JobRun:
                 self._claims.check(self._job.id)
 
 
-def remaining_options(job: Job, options: Options) -> dict[str, Any]:
+def _remaining_options(job: Job, options: Options, track: int | None) -> dict[str, Any]:
     """The options for the part that is not yet stored."""
-    if not job.done:
-        return job.options
-    remaining = {**job.options, "start": job.done}
+    remaining = {**job.options, "start": job.done, "shot_changes": False}
     if job.segment_count:
         remaining["prefix"] = None
     left = min(options.end or math.inf, job.total or math.inf) - job.done
     is_allowed = not options.multilingual and (job.language in ("zh", "yue") or not options.chinese_script)
     if job.language and is_allowed and left <= TOO_SHORT_TO_DETECT:
-        remaining["language"] = job.language
+        remaining |= {"language": job.language, "track": track}  # A language alone could choose another track.
     if options.speakers is not None:  # Voices must be compared over the whole recording.
         remaining |= {"speakers": None, "speaker_names": (), "word_timestamps": True}
     return remaining

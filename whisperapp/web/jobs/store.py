@@ -13,9 +13,9 @@ from pathlib import Path
 from threading import Semaphore
 from typing import IO, Any
 
-from ...audio.recording import open_audio
 from ...errors import OptionError
 from ...options import Options
+from ...pipeline.reader import open_recording
 from ...transcript import Segment, Transcript
 from ..catalogue import Catalogue
 from ..monitor import Monitor, Report
@@ -166,7 +166,7 @@ class JobStore:
         """Reading the header refuses at once what is not a recording."""
         with (
             self._database.open_recording(id, name) as file,
-            open_audio(file, options.sample_rate, options.track) as audio,
+            open_recording(file, options) as audio,
         ):
             return audio.duration
 
