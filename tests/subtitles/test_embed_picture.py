@@ -29,6 +29,7 @@ def probed(path):
     """How the picture is to be shown, and when each frame is."""
     command = ["ffprobe", "-v", "error", "-of", "json", "-select_streams", "V:0", "-show_streams", "-show_format"]
     found = json.loads(subprocess.check_output([*command, "-show_entries", "frame=best_effort_timestamp_time", path]))
+    found["streams"][0].setdefault("sample_aspect_ratio", "1:1")
     times = np.array([float(frame.get("best_effort_timestamp_time", "nan")) for frame in found["frames"]])
     return {key: found["streams"][0].get(key) for key in LOOKS}, times - float(found["format"].get("start_time", 0))
 

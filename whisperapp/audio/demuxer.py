@@ -149,8 +149,10 @@ class Demuxer:
             if packet.has_sidedata("new_extradata"):
                 self.extradata = bytes(packet.get_sidedata("new_extradata"))
             yield packet
-        if packet and self.track.codec_context.name == "vorbis" and packet.has_sidedata("skip_samples"):
-            self._end -= int.from_bytes(bytes(packet.get_sidedata("skip_samples"))[4:8], "little")  # Its padding.
+        # Since PyAV 19, the duration of a Vorbis stream's last packet includes its padding.
+        is_padded = self.track.codec_context.name == "vorbis" and not av.__version__.startswith("18.")
+        if is_padded and packet and packet.has_sidedata("skip_samples"):
+            self._end -= int.from_bytes(bytes(packet.get_sidedata("skip_samples"))[4:8], "little")
 
     def _demuxed(self) -> Iterator[av.Packet]:
         self.failed |= not (yield from packets_of(self.container, self.track))

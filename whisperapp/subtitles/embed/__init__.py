@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,9 @@ def embed(
                     picture = picture_of(source)
                     script = Script.read(transcript, frame_rate=float((picture and picture.guessed_rate) or 0) or None)
                     transcript = script.transcript()
-                    ass = script.text if script.format == "ass" and format == "matroska" and not style else None
+                    if script.format == "ass" and format == "matroska" and not style:  # FFmpeg misreads negative times.
+                        cut = [replace(s, start=max(s.start, 0), end=max(s.end, 0)) for s in transcript.segments]
+                        ass = script.retimed(cut)
                 cues = display_cues(transcript, parsed)
                 with av.open(str(partial.absolute()), "w", format, container_options=ALL_BOXES, **LENIENT_TAGS) as copy:
                     streams, packets = copy_streams(source, copy)
