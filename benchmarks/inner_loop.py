@@ -12,7 +12,8 @@ from numba import types
 
 from whisperapp.models.int8.compiler import ISA
 from whisperapp.models.int8.dot import HEIGHT, TERMS, WIDTH
-from whisperapp.models.int8.tile import PANEL, ROWS, multiply
+from whisperapp.models.int8.linear import multiply
+from whisperapp.models.int8.tile import PANEL, ROWS
 
 from .report import Row, table
 

@@ -10,7 +10,7 @@ from .buffers import address, dense, empty_floats, untouched_zeros
 from .compiler import Bytes, Floats, Kernel, Vector, inline
 from .pool import this_thread
 from .quantise import columns_of, pack_column, quantise_group
-from .tile import PANEL, ROWS, multiply
+from .tile import PANEL, ROWS, multiplier
 from .vectors import (
     LANES,
     LINE,
@@ -32,6 +32,7 @@ GROUP = 128
 BAND = 120  # Rows whose codes stay in a core's cache while every panel passes by.
 _ROWS_PER_TASK = 16
 _PACE = PANEL // 4  # Each of a band's first four tiles fetches a quarter of the next panel.
+multiply = multiplier(_PACE)
 
 
 class Int8Linear(Linear):
@@ -147,7 +148,7 @@ def _multiply_band(
                     prefetch(out + (corner + row * width + i))
                     if given(residual):
                         prefetch(residual + (corner + row * width + i))
-            multiply(count, groups, group, row_codes, row_scales, panel, panel_sums, tile, PANEL, ahead, _PACE)
+            multiply(count, groups, group, row_codes, row_scales, panel, panel_sums, tile, PANEL, ahead)
             for row in range(count):
                 place = corner + row * width
                 _finish(tile + row * PANEL, steps + left, biases + left, gelu, residual, out, place, width - left)

@@ -1,4 +1,4 @@
-"""Turn floats into the two kinds of codes that `tile.multiply` reads."""
+"""Turn floats into the two kinds of codes that tile.py's product reads."""
 
 import torch
 from numba import types

@@ -6,6 +6,7 @@ A panel is PANEL columns of signed bytes, laid out [depth / TERMS, PANEL, TERMS]
 
 from functools import cache
 from itertools import product
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -34,26 +35,30 @@ ROWS, _VECTORS = ISA.tile
 PANEL = _VECTORS * LANES
 
 
-@instruction(types.void)
-def multiply(builder: Builder, rows: Value, *operands: Value) -> None:
-    """multiply(rows, groups, group, codes, scales, panel, sums, out, stride, ahead, pace), for 1 to ROWS rows.
+def multiplier(pace: int) -> Any:
+    """Define multiply(rows, groups, group, codes, scales, panel, sums, out, stride, ahead), for 1 to ROWS rows.
 
     codes [rows, groups * group] with scales [rows, groups, (step, zero)], times the panel -> out [rows, PANEL], whose
     rows are `stride` apart. sums [groups, PANEL] holds the panel's sum over each group, and is None if every zero is 0.
-    Meanwhile, the bytes of `pace` columns from `ahead` on are fetched into the cache; at most a panel's worth.
+    Meanwhile, as many bytes from `ahead` on as `pace` of its columns hold are fetched into the cache.
     """
-    done = builder.append_basic_block()
-    switch = builder.switch(rows, done)
-    for count in range(1, ROWS + 1):
-        switch.add_case(count, case := builder.append_basic_block())
-        builder.position_at_end(case)
-        _emit_product(builder, count, *operands)
-        builder.branch(done)
-    builder.position_at_end(done)
+
+    @instruction(types.void)
+    def multiply(builder: Builder, rows: Value, *operands: Value) -> None:
+        done = builder.append_basic_block()
+        switch = builder.switch(rows, done)
+        for count in range(1, ROWS + 1):
+            switch.add_case(count, case := builder.append_basic_block())
+            builder.position_at_end(case)
+            _emit_product(builder, pace, count, *operands)
+            builder.branch(done)
+        builder.position_at_end(done)
+
+    return multiply
 
 
-def _emit_product(builder: Builder, rows: int, groups: Value, group: Value, *operands: Value) -> None:
-    codes, scales, panel, sums, out, stride, ahead, pace = operands
+def _emit_product(builder: Builder, pace: int, rows: int, groups: Value, group: Value, *operands: Value) -> None:
+    codes, scales, panel, sums, out, stride, ahead = operands
     cells = product(range(0, rows, HEIGHT), range(0, PANEL, WIDTH))  # The first row and column of each register.
     dots = {cell: cgutils.alloca_once(builder, SUMS) for cell in cells}
     depth = builder.mul(groups, group)
@@ -64,8 +69,8 @@ def _emit_product(builder: Builder, rows: int, groups: Value, group: Value, *ope
         return builder.gep(pointer, [LONG(plus)])
 
     def add_terms(k: Value) -> None:
-        for term in range(0, TERMS, 4 * LINE // PANEL):
-            emit_prefetch(builder, at(ahead, (builder.mul(k, pace), 1), (pace, term)))
+        for line in range(0, pace * TERMS, 4 * LINE):
+            emit_prefetch(builder, at(ahead, (k, pace), plus=line))
 
         @cache
         def activations(top: int) -> Value:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -225,6 +226,14 @@ def test_the_whole_engine_transcribes_in_int8(tiny):
     assert len(transcript.segments[0].words) == len(TEXTS["short"].split())
 
 
+def test_the_inner_loop_of_the_product_keeps_its_sums_in_registers():
+    from benchmarks.inner_loop import PRODUCT, inner_loop
+
+    loop = inner_loop()
+    assert len(PRODUCT.findall(loop)) >= 10
+    assert not re.search(r"mm\d+, -?\d*\(%r[sb]p\)|\bst[rp]\s+q", loop), loop  # A vector stored on the stack.
+
+
 def test_the_self_check_notices_a_wrong_operation(ops):
     class Unbiased(type(ops)):
         def encoder_attention(self, qkv, bias):
@@ -254,7 +263,7 @@ def test_each_set_can_be_asked_for_by_name(monkeypatch):
 def test_other_instruction_sets_pass_these_tests_with_nowhere_to_cache(name):
     settings = {"ONEDNN_MAX_CPU_ISA": name, "NUMBA_CACHE_DIR": ""}
     settings["NUMBA_CACHE_LOCATOR_CLASSES"] = "UserProvidedCacheLocator"
-    chosen = "not other_instruction and not tiny_model and not whole_engine and not by_name"
+    chosen = "not other_instruction and not tiny_model and not whole_engine and not inner_loop and not by_name"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
