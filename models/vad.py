@@ -3,6 +3,8 @@
 The network and its weights are by the Silero Team (MIT licence).
 """
 
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
@@ -52,6 +54,21 @@ def voice_features(samples: np.ndarray) -> Tensor:
     return torch.cat([_features(batch, _weights()) for batch in frames.split(BATCH)])
 
 
+@torch.inference_mode()
+def batched_voice_features(stretches: Sequence[np.ndarray], device: torch.device) -> Sequence[Tensor]:
+    """`voice_features` of each stretch, in one batch on a device. They come back on the CPU."""
+    with torch.cuda.stream(_stream(device)) if device.type == "cuda" else nullcontext():
+        samples = torch.from_numpy(np.concatenate(stretches)).to(device).split(list(map(len, stretches)))
+        frames = [each.unfold(0, CONTEXT + FRAME, FRAME) for each in samples]
+        return _features(torch.cat(frames), _weights(str(device))).cpu().split(list(map(len, frames)))
+
+
+@cache
+def _stream(device: torch.device) -> torch.cuda.Stream:
+    """Its own, and an urgent one, so that a reader does not wait for the encoder that it feeds."""
+    return torch.cuda.Stream(device, priority=-1)
+
+
 @dataclass(frozen=True)
 class _Weights:
     window: Tensor
@@ -69,9 +86,10 @@ def _features(frames: Tensor, weights: _Weights) -> Tensor:
 
 
 @cache
-def _weights() -> _Weights:
+def _weights(device: str = "cpu") -> _Weights:
     # Importing silero_vad would set torch to one thread for the whole process.
-    stored = load_file(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")))
+    path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")
+    stored = {name: tensor.to(device) for name, tensor in load_file(str(path)).items()}
     shapes = {"conv1": (4, 1), "conv2": (4, 2), "conv3": (2, 2), "conv4": (1, 1)}
     return _Weights(
         window=stored["stft_conv.weight"][0, 0].clone(),  # The first row of a windowed Fourier basis is the window.

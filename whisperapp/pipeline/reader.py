@@ -24,12 +24,13 @@ async def read(
 
     `source` opens the recording. `finish` gets it after its last window, while it is still open.
     """
-    options = call.request.options
+    options, gpu = call.request.options, call.engine.device if call.engine.device.type == "cuda" else None
 
     def windows(cores: int) -> Generator[tuple[Window | None, float], None, None]:
         position, has_speech = options.start, False
         with source() as recording:
-            with closing(read_windows(recording, options.start, options.vad, False, cores)) as reading:
+            reading = read_windows(recording, options.start, options.vad, False, cores, gpu)
+            with closing(reading):
                 for cut, cut_to in reading:
                     cut.sort(key=lambda window: window.start)
                     for index, window in enumerate(cut, start=1):
