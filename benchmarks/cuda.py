@@ -1,6 +1,6 @@
 """Throughput, latency on one clip, start-up time and memory on a GPU, beside the peers and the computed limit.
 
-Throughput is from file to text on one long file, timed the second time so that compiling and graph capture are over.
+Throughput is from file to text on one long Opus file, timed the second time, and then on as much audio in many files.
 Start-up runs from before the imports to the first clip's text. Engines take settings as in benchmarks.compare.
 """
 
@@ -16,6 +16,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import av
 import numpy as np
 
 from . import report, runs
@@ -28,6 +29,7 @@ CLIP_SECONDS = 5
 COLUMNS = {
     "engine": ("Engine", "{}"),
     "speed": ("Times real time", "{:.1f}"),
+    "many": ("On many files", "{:.1f}"),
     "ratio": ("Ratio", "{:.2f}"),
     "wer": ("WER %", "{:.2f}"),
     "latency": (f"{CLIP_SECONDS} s clip, s", "{:.3f}"),
@@ -37,7 +39,7 @@ COLUMNS = {
 }
 
 
-def exercise(job: Job, recording: Item, clip: Path, rounds: int) -> report.Row:
+def exercise(job: Job, recording: Item, files: list[Path], clip: Path, rounds: int) -> report.Row:
     """Texts are on the host when an engine returns them, so no timing needs the device synchronised."""
     transcribe, loading = runs.timed(ENGINES[job.engine].load, job)
 
@@ -48,6 +50,7 @@ def exercise(job: Job, recording: Item, clip: Path, rounds: int) -> report.Row:
     text_of(recording.audio)
     text, seconds = runs.timed(text_of, recording.audio)
     timings = {"seconds": seconds, "speed": recording.seconds / seconds, "latency": median(later)}
+    timings["many"] = recording.seconds / runs.timed(lambda: list(transcribe(files, recording.language)))[1]
     return timings | {"loading": loading + first, "megabytes": runs.peak_megabytes(), "text": text}
 
 
@@ -93,20 +96,32 @@ def _best_seconds(scalar: Callable[[], Any], calls: int = 8) -> float:
     return min(runs.timed(lambda: [scalar() for _ in range(calls)][-1].item())[1] for _ in range(3)) / calls
 
 
-def long_recording(items: list[Item], minutes: float, path: Path) -> Item:
-    """Whole recordings end to end, repeated as needed, so that their texts are still the reference."""
+def enough(items: list[Item], minutes: float) -> list[Item]:
+    """Whole recordings, repeated as needed, so that their texts are still the reference."""
     chosen: list[Item] = []
     while sum(item.seconds for item in chosen) < minutes * 60:
         chosen.append(items[len(chosen) % len(items)])
-    samples = np.concatenate([read_samples(item.audio) for item in chosen])
-    text = " ".join(item.text for item in chosen)
-    return replace(items[0], audio=write_wav(path, [samples]), text=text, seconds=len(samples) / RATE)
+    return chosen
 
 
-def measure(name: str, common: Job, recording: Item, clip: Path, rounds: int) -> report.Row:
+def long_recording(items: list[Item], path: Path) -> Item:
+    """The recordings end to end, as Opus."""
+    length = 0
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libopus", RATE, layout="mono", bit_rate=32_000)
+        for item in items:
+            frame = av.AudioFrame.from_ndarray(read_samples(item.audio)[np.newaxis], "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, length
+            container.mux(stream.encode(frame))
+            length += frame.samples
+        container.mux(stream.encode(None))
+    return replace(items[0], audio=path, text=" ".join(item.text for item in items), seconds=length / RATE)
+
+
+def measure(name: str, common: Job, recording: Item, files: list[Path], clip: Path, rounds: int) -> report.Row:
     job = parse_job(name, common, [])
     runs.prepare(job)
-    row = watching_memory(job.device, partial(runs.isolated, exercise, job, recording, clip, rounds))
+    row = watching_memory(job.device, partial(runs.isolated, exercise, job, recording, files, clip, rounds))
     wer = error_rate([recording.text], [row["text"]], [recording.language])
     return row | {"engine": name, "job": vars(job), "wer": wer}
 
@@ -119,18 +134,24 @@ def main() -> None:
     parser.add_argument("--model", default="turbo")
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="CUDA_VISIBLE_DEVICES picks a card")
     parser.add_argument("--engines", nargs="+", default=["ours", *rivals])
+    parser.add_argument("--beam-size", type=int, default=1)
+    parser.add_argument("--word-timestamps", action="store_true")
     parser.add_argument("--threads", type=int, default=runs.cores())
     parser.add_argument("--minutes", type=float, default=120, help="least length of the long file")
     parser.add_argument("--rounds", type=int, default=9, help="timed runs of the clip")
     parser.add_argument("--json", type=Path, metavar="FILE")
     arguments = parser.parse_args()
     runs.set_environment(arguments.threads)
-    items, common = read_manifest(arguments.manifest), Job("", arguments.model, arguments.threads, arguments.device)
+    search = {"beam_size": arguments.beam_size, "word_timestamps": arguments.word_timestamps, "many": True}
+    common = Job("", arguments.model, arguments.threads, arguments.device, **search)
+    items = enough(read_manifest(arguments.manifest), arguments.minutes)
     with TemporaryDirectory() as folder:
-        recording = long_recording(items, arguments.minutes, Path(folder, "long.wav"))
+        recording, files = long_recording(items, Path(folder, "long.opus")), [item.audio for item in items]
         clip = write_wav(Path(folder, "clip.wav"), [read_samples(items[0].audio)[: CLIP_SECONDS * RATE]])
         bound = runs.isolated(limit, common.model, common.device, recording)
-        rows = report.ranked([measure(name, common, recording, clip, arguments.rounds) for name in arguments.engines])
+        rows = report.ranked(
+            [measure(name, common, recording, files, clip, arguments.rounds) for name in arguments.engines]
+        )
     title = f"{common.model} on {common.device}, {recording.seconds / 60:.1f} minutes"
     print(f"{title}\n\n{report.table(rows, COLUMNS)}\n\n{bound}")
     if arguments.json:

@@ -1,0 +1,53 @@
+"""The share of a CPU worker's time that is spent outside the int8 kernels, on one core.
+
+Only there can it hold the interpreter's lock. torch's operations let go of it too, so the share is an upper bound.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+from . import report
+from .corpus import joined, read_manifest
+
+COLUMNS = {
+    "model": ("Model", "{}"),
+    "seconds": ("Worker's CPU s", "{:.2f}"),
+    "share": ("Outside the kernels", "{:.1%}"),
+    "others": ("Other threads, relative to the worker", "{:.1%}"),
+}
+
+
+def measure(model: str, manifest: Path, seconds: float) -> report.Row:
+    from whisperapp import Transcriber
+    from whisperapp.models.int8 import pool
+
+    run, in_kernels, samples = pool._run, 0.0, joined(read_manifest(manifest), seconds)
+
+    def timed_run(task_state: int) -> None:
+        nonlocal in_kernels
+        start = time.thread_time()
+        run(task_state)
+        in_kernels += time.thread_time() - start
+
+    with Transcriber(model, "cpu", "int8", threads=1, batch_size=8) as transcriber:  # A worker's usual batch.
+        transcriber.transcribe(samples[: len(samples) // 50])
+        [thread] = transcriber._engine("transcribe")._threads
+        clock, pool._run = time.pthread_getcpuclockid(thread.ident), timed_run
+        worker, process = time.clock_gettime(clock), time.process_time()
+        transcriber.transcribe(samples)
+        worker, process, pool._run = time.clock_gettime(clock) - worker, time.process_time() - process, run
+    return {"model": model, "seconds": worker, "share": 1 - in_kernels / worker, "others": process / worker - 1}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("--models", nargs="+", default=["tiny", "base", "small"])
+    parser.add_argument("--seconds", type=float, default=400)
+    arguments = parser.parse_args()
+    print(report.table([measure(model, arguments.manifest, arguments.seconds) for model in arguments.models], COLUMNS))
+
+
+if __name__ == "__main__":
+    main()
