@@ -1,10 +1,14 @@
 """Choose the device, and the operations for a precision on it."""
 
 import re
+import warnings
 
 import torch
 
 from .operations import Operations
+
+# With the format of all that is not in 8 bits.
+CUDA_PRECISIONS = {"float16-kv8": torch.float16, "float8": torch.bfloat16, "float8-kv8": torch.bfloat16}
 
 
 class DeviceError(Exception):
@@ -34,7 +38,31 @@ def choose_operations(device_name: str, precision: str) -> Operations:
         if tuned := tuned_operations():
             return tuned
     if precision == "int8":
-        raise DeviceError("precision 'int8' needs an x86 CPU with AVX2 or better: use precision 'auto'")
+        raise DeviceError(
+            "precision 'int8' needs an x86 CPU with AVX2, or an Arm one with the dot-product instruction: "
+            "use precision 'auto'"
+        )
     if precision == "auto":
         precision = "float32" if device.type == "cpu" else "float16"
+    if device.type == "cuda":
+        return _cuda_operations(device, precision)
+    if precision in CUDA_PRECISIONS:
+        raise DeviceError(f"precision {precision!r} needs a CUDA GPU: use precision 'auto'")
     return Operations(device, getattr(torch, precision))
+
+
+def _cuda_operations(device: torch.device, precision: str) -> Operations:
+    card, dtype = torch.cuda.get_device_properties(device), CUDA_PRECISIONS.get(precision) or getattr(torch, precision)
+    capability = card.major, card.minor
+    if precision.startswith("float8") and capability < (8, 9):
+        raise DeviceError(
+            f"precision {precision!r} needs compute capability 8.9, and {card.name} has {card.major}.{card.minor}: "
+            "use precision 'auto'"
+        )
+    try:
+        from .cuda.check import checked_operations, suited_kernels
+    except ImportError as error:
+        warnings.warn(f"running without the CUDA kernels, which need Triton: {error}", stacklevel=1)
+        return Operations(device, dtype)
+    with torch.cuda.device(device):  # Triton launches on the current one.
+        return checked_operations(device, dtype, suited_kernels(capability, precision), card.multi_processor_count)

@@ -1,7 +1,8 @@
-"""The decoder's keys and values. They are allocated once, and stay where they were written."""
+"""The decoder's keys and values. A window's stay in the slot and the rows where they were written."""
 
 from dataclasses import dataclass
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from .operations import CrossKV
@@ -13,3 +14,13 @@ class KVCache:
 
     cross_kv: list[CrossKV]  # Per layer, indexed by slot.
     self_kv: list[Tensor]  # Per layer, [rows, context, 2 * width].
+
+    @property
+    def rows(self) -> int:
+        return len(self.self_kv[-1])
+
+    def grow(self, rows: int) -> None:
+        """Have at least this many rows. Layers are moved one by one, so little more memory is needed than is kept."""
+        for index, layer in enumerate(self.self_kv):
+            if len(layer) < rows:
+                self.self_kv[index] = F.pad(layer, (0, 0, 0, 0, 0, rows - len(layer)))

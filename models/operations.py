@@ -35,6 +35,7 @@ class Cursor:
     span: int  # Greater than every position.
     frames: int  # No window has more encoded frames.
     ancestry: Tensor | None = None  # [n, g, span]: the row that holds each position of a beam; None is its own.
+    is_live: Tensor | None = None  # [n]: false where the result will be ignored, so that nothing need be read.
 
 
 class Linear:
@@ -51,18 +52,27 @@ class Linear:
             x = F.gelu(x)
         return x if residual is None else x.add_(residual)
 
+    def feeds(self, layer: "Linear") -> None:
+        """Say which layer reads this one's result next, so that a backend can do its norm in the same pass."""
+
     def rows(self, indices: Tensor) -> Tensor:
         """Rows of the weight, which lets an embedding share its memory with the output layer."""
         return F.embedding(indices, self.weight)
 
 
 class Operations:
+    reads_only_what_is_used = False  # Whether attention costs the same however wide a cursor's bounds are.
+
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, dtype
         self.precision = str(dtype).removeprefix("torch.")
 
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype)
+
+    def for_encoder(self) -> "Operations":
+        """The operations for the encoder's layers, which may work in a narrower format than the rest."""
+        return self
 
     def share_cores(self, cores: int) -> None:
         """Let this thread's operations use `cores` cores, and leave every other thread's setting alone."""
@@ -75,8 +85,8 @@ class Operations:
 
     def encoder_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
         """Self-attention of qkv [n, f, 3d], with a bias [f] on each key's score -> [n, f, d]."""
-        q, k, v = map(_split_heads, qkv.chunk(3, dim=-1))
-        return _join_heads(F.scaled_dot_product_attention(q, k, v, None if bias is None else bias[None]))
+        q, k, v = map(split_heads, qkv.chunk(3, dim=-1))
+        return join_heads(F.scaled_dot_product_attention(q, k, v, None if bias is None else bias[None]))
 
     def new_cross_kv(self, slots: int, frames: int, width: int) -> CrossKV:
         shape = (slots, width // HEAD, frames, HEAD)
@@ -87,7 +97,7 @@ class Operations:
         keys, values, biases = cross_kv
         frames, places = kv.shape[1], self.integers(slots)
         for stored, new in zip((keys, values), kv.chunk(2, dim=-1), strict=True):
-            stored[places, :, :frames] = _split_heads(new)
+            stored[places, :, :frames] = split_heads(new)
             stored[:, :, frames:].index_fill_(0, places, 0)  # A mask does not hide an earlier window's NaN.
         biases[places] = F.pad(kv.new_zeros(frames) if bias is None else bias, (0, keys.shape[2] - frames), value=-inf)
 
@@ -99,9 +109,9 @@ class Operations:
         used, frames = slice(cursor.slot_range.start, cursor.slot_range.stop), cursor.frames
         keys, values, biases = (part[used] for part in cross_kv)
         places = cursor.slots - used.start
-        by_slot = _split_heads(q.new_zeros(len(keys), *q.shape[1:]).index_copy_(0, places, q))
+        by_slot = split_heads(q.new_zeros(len(keys), *q.shape[1:]).index_copy_(0, places, q))
         out = F.scaled_dot_product_attention(by_slot, keys[:, :, :frames], values[:, :, :frames], biases[..., :frames])
-        return _join_heads(out)[places]
+        return join_heads(out)[places]
 
     def read_keys(self, cross_kv: CrossKV, slots: Tensor, head: int, frames: int) -> Tensor:
         """One head's keys, [n, frames, HEAD]. They may all be shifted by one vector, which a softmax cancels."""
@@ -120,13 +130,19 @@ class Operations:
         written = steps.minimum(positions[..., -1:]).expand(n, g, -1)
         holders = rows if cursor.ancestry is None else cursor.ancestry.gather(2, written)
         past = F.embedding((holders * self_kv.shape[1] + written).flatten(0, 1), self_kv.flatten(0, 1))
-        q, (k, v) = _split_heads(qkv[..., :width].flatten(0, 1)), map(_split_heads, past.chunk(2, dim=-1))
+        q, (k, v) = split_heads(qkv[..., :width].flatten(0, 1)), map(split_heads, past.chunk(2, dim=-1))
         visible = (steps <= positions[..., None]).expand(n, g, t, -1).flatten(0, 1)[:, None]
-        return _join_heads(F.scaled_dot_product_attention(q, k, v, visible)).view(n, g, t, width)
+        return join_heads(F.scaled_dot_product_attention(q, k, v, visible)).view(n, g, t, width)
 
     def integers(self, values: Any) -> Tensor:
         """Host values as an int64 tensor on the device, without waiting for the device."""
-        return torch.from_numpy(np.array(values, np.int64)).to(self.device, non_blocking=self.device.type == "cuda")
+        return self.upload(np.array(values, np.int64))
+
+    def upload(self, values: np.ndarray) -> Tensor:
+        """Only from pinned memory is a copy sure not to wait for the work that is queued."""
+        if self.device.type == "cuda":
+            return torch.from_numpy(values).pin_memory().to(self.device, non_blocking=True)
+        return torch.from_numpy(values).to(self.device)
 
     def _zeros(self, *shape: int) -> Tensor:
         if self.device.type == "cpu":  # NumPy's zeros take no memory until written, so unused slots cost nothing.
@@ -134,9 +150,9 @@ class Operations:
         return torch.zeros(shape, device=self.device, dtype=self.dtype)
 
 
-def _split_heads(x: Tensor) -> Tensor:
+def split_heads(x: Tensor) -> Tensor:
     return x.unflatten(-1, (-1, HEAD)).transpose(1, 2)
 
 
-def _join_heads(x: Tensor) -> Tensor:
+def join_heads(x: Tensor) -> Tensor:
     return x.transpose(1, 2).flatten(2)

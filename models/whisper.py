@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 import torch
 import torch.nn.functional as F
@@ -32,6 +32,8 @@ class Block:
         self.out = ops.linear(*weights.pair("self_attn.out_proj"))
         self.fc1 = ops.linear(*weights.pair("fc1"), weights.pair("final_layer_norm"), gelu=True)
         self.fc2 = ops.linear(*weights.pair("fc2"))
+        self.out.feeds(self.fc1)
+        self.fc1.feeds(self.fc2)
 
     def mlp(self, x: Tensor) -> Tensor:
         return self.fc2(self.fc1(x), residual=x)
@@ -48,6 +50,8 @@ class DecoderBlock(Block):
         self.cross_q = ops.linear(*weights.pair("encoder_attn.q_proj"), weights.pair("encoder_attn_layer_norm"))
         self.cross_kv = ops.linear(*weights.stacked("encoder_attn.k_proj", "encoder_attn.v_proj"), encoder_norm)
         self.cross_out = ops.linear(*weights.pair("encoder_attn.out_proj"))
+        self.out.feeds(self.cross_q)
+        self.cross_out.feeds(self.fc1)
 
     def __call__(self, x: Tensor, cross_kv: CrossKV, self_kv: Tensor, cursor: Cursor) -> tuple[Tensor, Tensor]:
         """x [n, g, t, d] -> the next layer's x, and the cross-attention's queries [n, g * t, d]."""
@@ -62,7 +66,9 @@ class Encoder:
         # A convolution is a linear layer over three frames side by side.
         self.conv1, self.conv2 = (ops.linear(*weights.convolution(name), gelu=True) for name in ("conv1", "conv2"))
         self.positions = ops.place(weights["embed_positions.weight"])
-        self.blocks = [EncoderBlock(weights.under(f"layers.{i}"), ops) for i in range(dimensions.encoder_layers)]
+        layers = (weights.under(f"layers.{i}") for i in range(dimensions.encoder_layers))
+        self.blocks = [EncoderBlock(layer, ops.for_encoder()) for layer in layers]
+        _connect(self.blocks)
 
     def __call__(self, mel: Tensor, keep: int | None = None, pause: Callable[[], None] = lambda: None) -> Encoded:
         """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded.
@@ -104,6 +110,8 @@ class Decoder:
         embedding = weights["embed_tokens.weight"]
         self.output = ops.linear(embedding if untied is None else untied, None, weights.pair("layer_norm"))
         self.embed = (self.output if untied is None else ops.linear(embedding, None)).rows
+        _connect(self.blocks)
+        self.blocks[-1].fc2.feeds(self.output)
 
     def new_cache(self, slots: int, rows: int | None = None) -> KVCache:
         """By default each slot has one row."""
@@ -164,6 +172,11 @@ class Whisper:
         self.dimensions, self.ops = dimensions, ops
         self.encoder = Encoder(weights.under("encoder"), dimensions, ops)
         self.decoder = Decoder(weights, dimensions, ops)
+
+
+def _connect(blocks: Sequence[Block]) -> None:
+    for block, following in pairwise(blocks):
+        block.fc2.feeds(following.qkv)
 
 
 def _neighbours(x: Tensor, stride: int) -> Tensor:

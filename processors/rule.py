@@ -39,7 +39,7 @@ class Rule:
                 moved |= table is not part
                 setattr(self, name, table)
                 if new is None or new.shape[1:] != table.shape[1:]:
-                    table[slot] = 0
+                    table[slot].zero_()
                 if new is not None:
                     table[slot : slot + 1][_corner(new)] = new
         return moved

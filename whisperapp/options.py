@@ -26,8 +26,8 @@ class Settings:
         group="Model",
     )
     device: str = option("auto", "cpu, cuda, cuda:N or mps; auto is CUDA when there is one")
-    precision: Literal["auto", "float32", "float16", "bfloat16", "int8"] = option(
-        "auto", "Number format; auto is the fastest accurate one on the device"
+    precision: Literal["auto", "float32", "float16", "bfloat16", "int8", "float16-kv8", "float8", "float8-kv8"] = (
+        option("auto", "Number format; auto is the fastest accurate one on the device. float8 and kv8 are for CUDA")
     )
     threads: int | None = option(None, "CPU cores to use; all by default", ge=1, le=1024)
     batch_size: int | None = option(None, "Windows in work at once; by default it suits the device", ge=1, le=1024)

@@ -23,6 +23,7 @@ from .pipeline.pipeline import Pipeline
 from .pipeline.reader import open_recording
 from .pipeline.request import Request, can_translate
 from .pipeline.results import Results
+from .pipeline.warm_up import usual_search
 from .stream import ProgressCallback, Stream
 from .threads import in_thread
 from .transcript import Segment, Transcript
@@ -202,7 +203,7 @@ class Transcriber:
         with self._loading:
             self._check_open()
             if name not in self._engines:
-                self._engines[name] = Engine(replace(self._settings, model=name))
+                self._engines[name] = Engine(replace(self._settings, model=name), usual_search)
                 weakref.finalize(self, self._engines[name].stop)
             return self._engines[name]
 

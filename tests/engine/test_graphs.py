@@ -1,7 +1,9 @@
 """The step that CUDA replays as a graph, proved as far as a CPU can, and then on a GPU if there is one."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import product
 from unittest.mock import MagicMock
 
 import pytest
@@ -9,9 +11,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from tests.engine.gpu import MODEL
 from tests.media import TEXTS, speech, wer
 from whisperapp import Options, Transcriber
-from whisperapp.engine.graphs import CudaRecorder
+from whisperapp.engine import capture
+from whisperapp.engine.capture import CaptureError, CudaRecorder
+from whisperapp.engine.graphs import MOST_GRAPHS, RETRY_AFTER, Graphs
 from whisperapp.engine.plan import Plan
 from whisperapp.engine.search import Search, Shape
 from whisperapp.engine.sequence import BatchKey
@@ -19,6 +24,7 @@ from whisperapp.models.checkpoint import Checkpoint
 from whisperapp.models.operations import Operations
 from whisperapp.models.whisper import Whisper
 from whisperapp.pipeline.request import Request
+from whisperapp.pipeline.steering import build_chain
 from whisperapp.processors.tables import SlotTables
 
 EVERY_PROCESSOR = {
@@ -78,17 +84,20 @@ def planned(monkeypatch, device="cpu", precision="float32", **changes):
     suiting = Plan.suiting
     with monkeypatch.context() as patch:
         patch.setattr(Plan, "suiting", lambda *arguments: replace(suiting(*arguments), **changes))
-        return Transcriber("tiny", device, precision, threads=1)
+        return Transcriber(MODEL, device, precision, threads=1)
 
 
-def like_a_gpu(monkeypatch, recorder):
-    return planned(monkeypatch, slots=(3,), reserved=0, group=2, steps=4, looks_late=True, recorder=recorder)
+def like_a_gpu(monkeypatch, recorder, compact=False):
+    """It starts with the rows for two beams, so that a wider search has to add some."""
+    monkeypatch.setattr(Operations, "reads_only_what_is_used", compact)
+    layout = {"slots": (3,), "reserved": 0, "rows_per_slot": 2, "has_all_rows": False, "group": 2}
+    return planned(monkeypatch, **layout, steps=4, looks_late=True, recorder=recorder)
 
 
-@pytest.mark.parametrize("search", SEARCHES)
-def test_the_replayed_step_on_padded_buffers_gives_the_ordinary_tokens(monkeypatch, search):
+@pytest.mark.parametrize(("search", "compact"), list(zip(SEARCHES, [True, False, False], strict=True)))
+def test_the_replayed_step_on_padded_buffers_gives_the_ordinary_tokens(monkeypatch, search, compact):
     before = Tape.replays
-    with like_a_gpu(monkeypatch, lambda: Tape.record) as replayed, planned(monkeypatch) as ordinary:
+    with like_a_gpu(monkeypatch, lambda: Tape.record, compact) as replayed, planned(monkeypatch) as ordinary:
         assert tokens_of(replayed, **search) == tokens_of(ordinary, **search)
     assert Tape.replays > before + 20
 
@@ -149,14 +158,117 @@ def test_the_step_reads_nothing_back_and_stays_on_its_device(tiny, key, sampling
     assert devices.seen == {"meta"}
 
 
-def test_a_failed_capture_falls_back_to_the_uncaptured_step_with_a_warning(monkeypatch):
-    for name in ("graph_pool_handle", "Stream", "current_stream", "CUDAGraph"):
-        monkeypatch.setattr(torch.cuda, name, MagicMock())
-    monkeypatch.setattr(torch.cuda, "stream", nullcontext)
-    monkeypatch.setattr(torch.cuda, "graph", MagicMock(side_effect=RuntimeError("operation not permitted")))
-    with like_a_gpu(monkeypatch, CudaRecorder) as transcriber, pytest.warns(match="without CUDA graphs") as warned:
-        assert wer(TEXTS["short"], transcriber.transcribe(speech("short")).text) == 0
-    assert len(warned) == 1
+def test_the_default_options_need_no_graph_beyond_those_of_the_start(monkeypatch):
+    record = MagicMock(side_effect=Tape.record)
+    with like_a_gpu(monkeypatch, lambda: record, compact=True) as transcriber:
+        assert record.call_count == 2  # For one slot, and for all three.
+        clips = transcriber.transcribe_many(map(speech, ["short", "thanks", "short"]), temperature=0)
+        assert wer(TEXTS["short"], next(iter(clips)).text) == 0
+        list(clips)
+    assert record.call_count == 2
+
+
+class Stepped:
+    """A search that notes its slots, a recorder that counts, and the graphs between them."""
+
+    def __init__(self, slots, compact=True):
+        ops = Operations(torch.device("cpu"), torch.float32)
+        ops.reads_only_what_is_used = compact
+        self.graphs = Graphs(slots, MagicMock(ops=ops, dimensions=Checkpoint("tiny").dimensions), lambda: self.record)
+        self.captures, self.fails, self.steps = 0, False, []
+
+    def record(self, step):
+        self.captures += 1
+        step()
+        if self.fails:
+            raise CaptureError("capture failed")
+        return step
+
+    def step(self, slots, chain, shape):
+        self.steps.append(slots.tolist())
+
+    def run(self, slots, span=1, chain=None, chain_key=None):
+        shape = Shape(span, span, range(1), 100, False, 0, True)
+        self.graphs.stepper(self, slots, chain or MagicMock(rules={}), chain_key)(shape)
+
+
+@pytest.mark.parametrize(("compact", "size", "most"), [(True, 4, 6), (False, 128, 24)])
+def test_steps_are_padded_with_idle_slots_to_a_few_shapes(compact, size, most):
+    stepped = Stepped(128, compact)
+    stepped.run([100, 1])
+    assert stepped.steps[0][:4] == [100, 1, 0, 2] and len(set(stepped.steps[0])) == size
+    for count, span in product(range(1, 129), range(1, 449, 50)):
+        stepped.run(list(range(count)), span)
+    assert stepped.captures == most
+
+
+def test_the_graph_that_was_unused_for_longest_makes_room():
+    stepped = Stepped(1)
+    for other in range(MOST_GRAPHS):
+        stepped.run([0], chain_key="usual")
+        stepped.run([0], chain_key=other)
+    assert stepped.captures == MOST_GRAPHS + 1
+    stepped.run([0], chain_key=0)
+    assert stepped.captures == MOST_GRAPHS + 2
+
+
+def test_a_table_that_grows_costs_only_the_graphs_that_read_it(tiny):
+    stepped, tables, checkpoint = Stepped(2), SlotTables(2), Checkpoint("tiny")
+
+    def captures(*hotwords):
+        chain = build_chain(Options.parse(hotwords=hotwords), tiny.tokenizer, checkpoint, "cpu")
+        before = stepped.captures
+        stepped.run([0], 1, *tables.combine([0], [chain], lambda bound: 256))
+        return stepped.captures - before
+
+    many = [f"Okonkwo {number}" for number in range(50)]
+    assert [captures(), captures("Okonkwo"), captures(*many), captures(), captures("Zyntrax")] == [1, 1, 1, 0, 0]
+
+
+def test_a_failed_capture_is_tried_again_later_and_no_step_is_lost_or_repeated():
+    stepped = Stepped(1)
+    stepped.fails = True
+    with pytest.warns(match="without CUDA graphs") as warned:
+        for _ in range(RETRY_AFTER + 2):
+            stepped.run([0])
+    assert (len(warned), stepped.captures) == (1, 2)
+    stepped.fails = False
+    for _ in range(10 * RETRY_AFTER):
+        stepped.run([0])
+    assert (stepped.captures, len(stepped.steps)) == (3, 11 * RETRY_AFTER + 2)
+
+
+def test_a_capture_is_always_ended_and_a_failed_one_gives_up_its_pool(monkeypatch):
+    cuda = MagicMock(graph_pool_handle=iter("abc").__next__, stream=nullcontext)
+    monkeypatch.setattr(capture, "torch", MagicMock(cuda=cuda, OutOfMemoryError=torch.OutOfMemoryError))
+    monkeypatch.setattr(capture, "_stream", MagicMock())
+    record, graph = CudaRecorder(), cuda.CUDAGraph.return_value
+    with pytest.raises(CaptureError, match="not permitted"):
+        record(MagicMock(side_effect=[None, RuntimeError("operation not permitted")]))
+    assert record(MagicMock()) is graph.replay
+    assert [call.args for call in graph.capture_begin.call_args_list] == [("a",), ("b",)]
+    assert graph.capture_end.call_count == 2 and not cuda.synchronize.called
+
+
+@pytest.mark.cuda
+@pytest.mark.filterwarnings("error:decoding without CUDA graphs")
+def test_one_model_loads_and_captures_while_another_works():
+    with Transcriber(MODEL, "cuda") as busy, ThreadPoolExecutor(1) as pool:
+        texts = pool.map(lambda _: busy.transcribe(speech("long")).text, range(10))
+        with Transcriber(MODEL, "cuda") as other:
+            assert wer(TEXTS["short"], other.transcribe(speech("short"), beam_size=3).text) == 0
+        assert all(wer(TEXTS["long"], text) < 0.25 for text in texts)
+
+
+@pytest.mark.cuda
+def test_a_window_enters_and_leaves_without_a_wait_for_the_device():
+    with Transcriber(MODEL, "cuda") as transcriber:
+        expected = transcriber.transcribe(speech("medium"), vad=False, word_timestamps=True).text
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            assert transcriber.transcribe(speech("medium"), vad=False, word_timestamps=True).text == expected
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
 
 
 @pytest.mark.cuda
@@ -177,7 +289,7 @@ def test_a_replayed_graph_picks_the_tokens_of_eager_steps(monkeypatch, search):
 @pytest.mark.cuda
 @pytest.mark.filterwarnings("error:decoding without CUDA graphs")
 def test_half_precision_on_a_gpu_transcribes_and_times_words():
-    with Transcriber("tiny", "cuda") as transcriber:
+    with Transcriber(MODEL, "cuda") as transcriber:
         transcript = transcriber.transcribe(speech("long"), word_timestamps=True)
     assert (transcriber.precision, transcript.language) == ("float16", "en")
     assert wer(TEXTS["long"], "".join(word.word for each in transcript.segments for word in each.words)) < 0.25
@@ -186,9 +298,10 @@ def test_half_precision_on_a_gpu_transcribes_and_times_words():
 @pytest.mark.cuda
 def test_a_gpu_that_runs_out_of_memory_goes_on_with_a_smaller_batch():
     torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**30) / torch.cuda.mem_get_info()[1])
+    allowed = torch.cuda.memory_reserved() + 2 * Checkpoint(MODEL).weights().parameters + 2**30
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
     try:
-        with Transcriber("tiny", "cuda", batch_size=512) as transcriber:  # Its cache would take 6 GB.
+        with Transcriber(MODEL, "cuda", batch_size=512) as transcriber:  # Its cache would take 6 GB or more.
             assert wer(TEXTS["long"], transcriber.transcribe(speech("long")).text) < 0.25
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..audio import RATE
 from ..audio.mel import log_mel
 from ..models.cache import KVCache
 from ..models.operations import Cursor
@@ -24,6 +25,7 @@ from .search import Search, Shape
 from .sequence import Attend, BatchKey, Candidate, Deferred, FirstTokenProbs, Generate, Sequence
 
 ATTENTION_GROUP = 8  # Windows to a pass; each needs up to 25 MB for its attention.
+LENGTH_STEP = 5 * RATE  # cuFFT makes a plan for each shape, so samples are padded to a multiple of this.
 
 
 class Host(Protocol):
@@ -73,17 +75,23 @@ class ModelRunner:
         self._tables = SlotTables(slots)
         self._graphs = None
         if self._plan.recorder:
-            self._graphs = Graphs(slots, self._model.dimensions, self._plan.recorder())
+            self._graphs = Graphs(slots, self._model.decoder, self._plan.recorder)
         return range(slots, self._plan.rows(slots))
 
     @cached_property
     def _cache(self) -> KVCache:
         """Made when first needed, so that a shortage of memory meets the scheduler's recovery."""
-        return self._model.decoder.new_cache(len(self._frames), self._plan.rows(len(self._frames)) + 1)
+        return self._model.decoder.new_cache(len(self._frames), self._plan.first_rows(len(self._frames)) + 1)
 
-    @cached_property
-    def _all_slots(self) -> Tensor:
-        return self._model.ops.integers(range(max(self._plan.slots)))
+    def warm_up(self, usual: Generate) -> None:
+        """Take the cache's memory, load the libraries, and capture the step for each size of batch, all slots idle."""
+        self.encode({0: Sequence(np.zeros(LENGTH_STEP, np.float32), None, caller=None)})
+        if self._graphs:
+            chain, chain_key = self._tables.combine([0], [usual.chain], padded_bound)
+            shape = Shape(1, 1, range(1), 1, is_sampling=False, top_logprobs=0, has_slot_tables=True)
+            for size in reversed(self._graphs.sizes):  # The smaller ones fit in the working memory of the largest.
+                self._graphs.stepper(self._search(usual.key), list(range(size)), chain, chain_key)(shape)
+        self.classify([0])[0]()
 
     def encode(self, sequences: dict[int, Sequence]) -> None:
         """The sequences must be folded alike."""
@@ -132,10 +140,12 @@ class ModelRunner:
         if known := {slot: row for slot, each in work.items() if (row := (each.prompt + each.prefix)[:-1])}:
             tokens, cursor = self._from_start(known)
             self._model.decoder(tokens[:, None], cursor, self._cache)
+        if (needed := max(map(max, rows.values())) + 2) > self._cache.rows:  # The last row is the spare one.
+            if self._graphs:
+                self._graphs.clear()
+            self._cache.grow(needed)
         for slot, each in work.items():
-            if each.key not in self._searches:
-                self._searches[each.key] = Search(each.key, self._model.decoder, self._cache, len(self._frames))
-            self._searches[each.key].begin(slot, each, rows[slot])
+            self._search(each.key).begin(slot, each, rows[slot])
             self._active[slot] = ActiveSearch(each, len(each.prefix))
 
     def step(self, slots: list[int]) -> dict[int, Deferred[list[Candidate]]]:
@@ -144,20 +154,17 @@ class ModelRunner:
         search, batch, context = self._searches[key], self._batch(key, slots), self._model.dimensions.context
         searches, is_alone = batch.searches.values(), len(slots) == len(self._active)
         # A graph steps idle slots too, so it cannot leave out a search that must run apart.
-        graphs = self._graphs if self._graphs and not batch.chain.own and len(slots) == self._count(key) else None
+        if self._graphs and not batch.chain.own and len(slots) == self._count(key):
+            step: Callable[[Shape], None] = self._graphs.stepper(search, slots, batch.chain, batch.chain_key)
+        else:
+            step = partial(search.step, batch.slots, batch.chain)
         length = max(active.length for active in searches)
         span = max(active.length + len(active.work.prompt) - 1 for active in searches)
         steps = 0
         while True:
             for _ in range(self._plan.steps):
                 steps += 1
-                shape = Shape(min(span + steps, context), min(length + steps, context), *batch.shape[2:])
-                if graphs:
-                    shape = graphs.padded(shape)
-                    step = partial(search.step, self._all_slots[: shape.slot_range.stop], batch.chain, shape)
-                    graphs.run((key, shape, batch.chain_key), step)
-                else:
-                    search.step(batch.slots, batch.chain, shape)
+                step(Shape(min(span + steps, context), min(length + steps, context), *batch.shape[2:]))
             if (ended := self._ended(key, search, batch)) or not is_alone or self._host.has_news():
                 break
         for active in searches:
@@ -168,6 +175,11 @@ class ModelRunner:
         if active := self._active.pop(slot, None):
             self._searches[active.work.key].stop(slot)
             self._batches.pop(active.work.key, None)
+
+    def _search(self, key: BatchKey) -> Search:
+        if key not in self._searches:
+            self._searches[key] = Search(key, self._model.decoder, self._cache, len(self._frames))
+        return self._searches[key]
 
     def _count(self, key: BatchKey) -> int:
         return sum(active.work.key == key for active in self._active.values())
@@ -183,8 +195,7 @@ class ModelRunner:
             moves = self._tables.moves
             chain, chain_key = self._tables.combine(slots, chains, padded_bound if self._graphs else int)
             if self._graphs and self._tables.moves != moves:
-                self._graphs.clear()
-                self._batches.clear()
+                self._batches.clear()  # Their idle slots would mix old tables with new ones.
         shape = Shape(
             slot_range=range(min(slots), max(slots) + 1),
             span=0,
@@ -217,10 +228,13 @@ class ModelRunner:
 
 
 def _stacked(windows: list[np.ndarray], device: torch.device) -> Tensor:
-    """Samples [n, longest] on the device, padded with zeros."""
+    """Samples [n, longest or more] on the device, padded with zeros."""
     if len(windows) == 1 and device.type != "cuda":
         return torch.from_numpy(windows[0])[None].to(device)
-    samples = torch.empty(len(windows), max(map(len, windows)), dtype=torch.float32, pin_memory=device.type == "cuda")
+    longest = max(map(len, windows))
+    if device.type == "cuda":
+        longest += -longest % LENGTH_STEP
+    samples = torch.empty(len(windows), longest, dtype=torch.float32, pin_memory=device.type == "cuda")
     for row, window in zip(samples.numpy(), windows, strict=True):
         row[: len(window)], row[len(window) :] = window, 0
     return samples.to(device, non_blocking=device.type == "cuda")

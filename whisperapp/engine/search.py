@@ -42,7 +42,6 @@ class Search:
     def __init__(self, key: BatchKey, decoder: Decoder, cache: KVCache, slots: int) -> None:
         """The cache's last row takes what windows with no live row write."""
         self._key, self._decoder, self._cache = key, decoder, cache
-        self._spare_row = len(cache.self_kv[0]) - 1
         g, context, device = key.width, decoder.dimensions.context, decoder.ops.device
         self._beams = torch.arange(g, device=device)
         self._state = self._beams.new_zeros(slots, _COUNTERS + 2 * g)
@@ -69,10 +68,11 @@ class Search:
             self._tokens[slot, :, :given] = self._decoder.ops.integers(work.prefix)
         if work.temperature:
             draws = np.random.default_rng(work.seed).random(self._draws.shape[1:], np.float32)
-            self._draws[slot].copy_(torch.from_numpy(draws), non_blocking=self._draws.is_cuda)
+            self._draws[slot] = self._decoder.ops.upload(draws)
 
     def stop(self, slot: int) -> None:
-        self._scores[slot], self.ended[slot] = -inf, 0
+        self._scores[slot] = -inf
+        self.ended[slot].zero_()  # Assigning to a single item would be a copy that waits for the device.
 
     def candidates(self, slot: int, work: Generate, steps: int) -> Deferred[list[Candidate]]:
         written = slice(len(work.prefix), steps)
@@ -89,7 +89,7 @@ class Search:
         *counters, last, rows = state.split([1] * _COUNTERS + [g, g], dim=1)
         origin, length, given, wanted, speech_end, retracted, stops_loops = counters
 
-        cursor = self._cursor(slots, rows.where(is_live, self._spare_row), origin + length, shape)
+        cursor = self._cursor(slots, rows.where(is_live, self._cache.rows - 1), origin + length, is_live, shape)
         logits = self._decoder.logits(self._decoder(last[..., None], cursor, self._cache)).flatten(0, 2)
         per_row = torch.stack([length, speech_end, retracted, slots[:, None]]).expand(4, n, g).flatten(1).unbind()
         history = History(tokens.flatten(0, 1), *per_row[: 3 + shape.has_slot_tables])
@@ -125,12 +125,12 @@ class Search:
             )
         self.ended.index_add_(0, slots, (step + 1) * (scores.amax(1) == -inf))
 
-    def _cursor(self, slots: Tensor, rows: Tensor, positions: Tensor, shape: Shape) -> Cursor:
+    def _cursor(self, slots: Tensor, rows: Tensor, positions: Tensor, is_live: Tensor, shape: Shape) -> Cursor:
         ancestry = None
         if self._ancestry is not None:  # Each row holds what it writes in this step.
             places = positions[..., None].expand(*rows.shape, 1)
             ancestry = self._ancestry[slots, :, : shape.span].scatter_(2, places, rows[..., None])
-        return Cursor(slots, rows, positions, shape.slot_range, shape.span, shape.frames, ancestry)
+        return Cursor(slots, rows, positions, shape.slot_range, shape.span, shape.frames, ancestry, is_live[:, 0])
 
     def _choose(self, slots: Tensor, chain: Chain, logprobs: Tensor, history: History, shape: Shape) -> Tensor:
         if not shape.is_sampling:

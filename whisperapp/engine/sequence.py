@@ -56,9 +56,16 @@ class BatchKey(NamedTuple):
 class Work(Generic[T]):
     """One use of a window's encoded audio, which gives a `T`."""
 
+    def is_finite(self, result: T) -> bool:
+        """False if the model has overflowed."""
+        raise NotImplementedError
+
 
 class Classify(Work[FirstTokenProbs]):
     """Predict the first token."""
+
+    def is_finite(self, result: FirstTokenProbs) -> bool:
+        return bool(np.isfinite(result.no_speech))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +88,9 @@ class Generate(Work[list[Candidate]]):
     def key(self) -> BatchKey:
         return BatchKey(self.width, self.width > 1 and not self.temperature)
 
+    def is_finite(self, result: list[Candidate]) -> bool:
+        return bool(result)
+
 
 @dataclass(frozen=True, eq=False)
 class Attend(Work[np.ndarray]):
@@ -88,6 +98,9 @@ class Attend(Work[np.ndarray]):
 
     tokens: list[int]
     frames: int
+
+    def is_finite(self, result: np.ndarray) -> bool:
+        return bool(np.isfinite(result).all())
 
 
 @dataclass(eq=False)
@@ -104,3 +117,5 @@ class Sequence:
     work: Work[Any] | None = None
     reply: Callable[[Deferred[Any]], None] | None = None
     is_released: bool = False
+
+    widened: "Sequence | None" = None  # What takes its place, in float32, once it has overflowed.

@@ -13,6 +13,8 @@ def trace(records: np.ndarray, top: np.ndarray | None, wanted: int) -> list[Cand
 
     records [steps, g, columns]; top [steps, g, 2, k] has the likeliest ids at each step and their scores.
     """
+    if np.isnan(records[..., LOGPROB]).any():  # What ended before an overflow may have won only by it.
+        return []
     steps = records.tolist()
 
     def candidate(length: int, row: int, score: float, loop_period: float = 0) -> Candidate:

@@ -1,0 +1,108 @@
+"""The threads that drive one model's schedulers."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import torch
+
+from ..errors import ModelError
+from ..models.whisper import Whisper
+from ..text.tokenizer import Tokenizer
+from ..threads import join, start_thread
+from ..timing.heads import Heads
+from .plan import Plan
+from .runner import ModelRunner
+from .scheduler import Scheduler
+from .sequence import Deferred, Generate, Sequence, Work
+from .waiting import WaitingQueue
+from .worker import Worker
+
+T = TypeVar("T")
+
+
+class WorkerPool:
+    """Any thread may call it. Nothing here takes a lock that `stop` needs, so a finalizer may call that."""
+
+    def __init__(
+        self,
+        model: Whisper,
+        tokenizer: Tokenizer,
+        choose_heads: Callable[[Whisper], Heads],
+        plan: Plan,
+        usual: Generate | None = None,
+    ) -> None:
+        """Given the `usual` search, this returns once the workers have their memory and their graphs for it."""
+        self.plan, self._waiting = plan, WaitingQueue()
+        heads, busy, device = cache(partial(choose_heads, model)), set[Worker](), model.ops.device
+        self._workers = [Worker(model.ops.share_cores, plan.cores, busy) for _ in plan.slots]
+        started = [Future[None]() for _ in plan.slots]
+
+        def work(worker: Worker, slots: int, ready: Future[None]) -> None:
+            with torch.inference_mode(), torch.cuda.device(device if device.type == "cuda" else -1):
+                try:
+                    runner = ModelRunner(model, tokenizer, heads, plan, worker)
+                    scheduler = Scheduler(runner, self._waiting, slots, plan.group, plan.reserved)
+                    if usual:
+                        with suppress(torch.OutOfMemoryError):  # The first window will make the batch shrink.
+                            runner.warm_up(usual)
+                except BaseException as error:
+                    return ready.set_exception(error)
+                ready.set_result(None)
+                try:
+                    worker.run(scheduler.step)
+                finally:  # However this thread ends, no caller is left waiting.
+                    self.stop()
+                    scheduler.fail_all(_closed())
+
+        shares = zip(self._workers, plan.slots, started, strict=True)
+        self._threads = [start_thread("worker", partial(work, *share), stop=self.stop) for share in shares]
+        try:
+            for ready in started:
+                ready.result()
+        except BaseException:
+            self.stop()
+            raise
+
+    async def run(self, sequence: Sequence, work: Work[T]) -> T:
+        """Do one piece of work on a sequence. The first waits for a slot, and encodes the audio."""
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[Deferred[T]] = loop.create_future()
+        is_new, sequence.reply = sequence.reply is None, partial(_deliver, loop, answer)
+        sequence.work = work
+        if is_new:
+            self._waiting.put(sequence)
+        if self._workers[0].is_stopped:
+            raise _closed()
+        self._wake()
+        return (await answer)()
+
+    def release(self, sequence: Sequence) -> None:
+        """Give its slot back, and drop any work that it has asked for."""
+        sequence.is_released = True
+        self._wake()
+
+    def stop(self) -> None:
+        """The workers end within one encoder layer or decoding step, and let go of the weights."""
+        for worker in self._workers:
+            worker.stop()
+
+    def close(self) -> None:
+        self.stop()
+        join(self._threads)
+
+    def _wake(self) -> None:
+        for worker in self._workers:
+            worker.wake()
+
+
+def _deliver(loop: asyncio.AbstractEventLoop, answer: asyncio.Future[Any], result: Deferred[Any]) -> None:
+    with suppress(RuntimeError):  # The call has ended, and its loop is closed.
+        loop.call_soon_threadsafe(lambda: None if answer.done() else answer.set_result(result))
+
+
+def _closed() -> ModelError:
+    return ModelError("this transcriber was closed before the end of the recording")
