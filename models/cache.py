@@ -1,6 +1,6 @@
-"""The decoder's keys and values. A window's stay in the slot and the rows where they were written."""
+"""The decoder's cache. A window's keys and values stay in the slot and the rows where they were written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,6 +14,7 @@ class KVCache:
 
     cross_kv: list[CrossKV]  # Per layer, indexed by slot.
     self_kv: list[Tensor]  # Per layer, [rows, context, 2 * width].
+    merged: dict[int, Tensor] = field(default_factory=dict)  # By slot, `Encoded.places` where there are any.
 
     @property
     def rows(self) -> int:

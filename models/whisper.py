@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .cache import KVCache
 from .checkpoint import Dimensions, Weights
+from .merging import merge_frames
 from .operations import HEAD, CrossKV, Cursor, Operations
 
 FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small 0.3 points of word error rate.
@@ -20,6 +21,7 @@ FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small 0.3 poin
 class Encoded:
     features: Tensor  # [n, frames, width], before the encoder's last norm.
     bias: Tensor | None  # [frames]: the log of how many frames each one stands for.
+    places: Tensor | None = None  # If frames were merged, where each of the one window's went.
 
 
 class Block:
@@ -70,17 +72,23 @@ class Encoder:
         self.blocks = [EncoderBlock(layer, ops.for_encoder()) for layer in layers]
         _connect(self.blocks)
 
-    def __call__(self, mel: Tensor, keep: int | None = None, pause: Callable[[], None] = lambda: None) -> Encoded:
+    def __call__(
+        self, mel: Tensor, keep: int | None = None, pause: Callable[[], None] = lambda: None, merges: bool = False
+    ) -> Encoded:
         """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded.
 
+        `merges` also merges alike frames after the first layer. It takes one window, on a CPU.
         A large model takes seconds, so `pause` is called between layers, and may raise to give up.
         """
         mel = mel.to(self.positions).transpose(1, 2)
         x, bias = (self._convolve(mel) + self.positions, None) if keep is None else self._fold(mel, keep)
-        for block in self.blocks:
+        places = None
+        for index, block in enumerate(self.blocks):
             pause()
+            if merges and index == 1:
+                x, bias, places = merge_frames(x, bias, keep or x.shape[1])
             x = block(x, bias)
-        return Encoded(x, bias)
+        return Encoded(x, bias, places)
 
     def _convolve(self, mel: Tensor) -> Tensor:
         x = self.conv1(_neighbours(F.pad(mel, (0, 0, 2, 1)), stride=1))
@@ -128,6 +136,10 @@ class Decoder:
         return layers * sum(part.nbytes for part in slot), layers * row.nbytes
 
     def fill_cross_kv(self, audio: Encoded, cache: KVCache, slots: Sequence[int]) -> None:
+        for slot in slots:
+            cache.merged.pop(slot, None)
+        if audio.places is not None:
+            cache.merged[slots[0]] = audio.places
         for block, cross_kv in zip(self.blocks, cache.cross_kv, strict=True):
             self.ops.write_cross_kv(cross_kv, slots, block.cross_kv(audio.features), audio.bias)
 
@@ -158,7 +170,12 @@ class Decoder:
             queries[layer][:, :, head] @ self.ops.read_keys(cache.cross_kv[layer], cursor.slots, head, frames).mT
             for layer, head in heads
         ]
-        return torch.stack(scores, dim=1).float() * HEAD**-0.5
+        stacked = torch.stack(scores, dim=1).float() * HEAD**-0.5
+        for window, slot in enumerate(cursor.slots.tolist() if cache.merged else ()):
+            if slot in cache.merged:  # Both halves of a merged frame get its score.
+                places = cache.merged[slot][:frames]
+                stacked[window, ..., : len(places)] = stacked[window].index_select(-1, places)
+        return stacked
 
     def _layers(self, tokens: Tensor, cursor: Cursor, cache: KVCache) -> Iterator[tuple[Tensor, Tensor]]:
         x = self.embed(tokens) + F.embedding(cursor.positions, self.positions)[:, None]

@@ -96,7 +96,7 @@ class Options:
         "Find speech first: cut windows in pauses, skip silence and check that no speech is left out",
         label="Voice detection",
     )
-    fold_padding: bool = option(True, "Spend less on the padding of windows well under 30 s")
+    fold_padding: bool = option(True, "Spend less on padding and, where it does no harm, on steady sound")
 
     initial_prompt: str | None = option(
         None,

@@ -94,6 +94,16 @@ def test_too_few_words_stretched_over_much_speech_are_not_accepted(tiny, words):
     assert wer(TEXTS["medium"], tiny.transcribe(speech("medium"), processors=script).text) < 0.1
 
 
+def test_a_sentence_that_is_missing_inside_a_long_line_is_found(tiny):
+    audio, (kept, _) = np.r_[speech("medium"), speech("other")], TEXTS["medium"].split(" and he")
+    lines = [
+        *line(tiny.tokenizer, 0, " " + kept[:86], 11.2),
+        *line(tiny.tokenizer, 11.2, " " + TEXTS["other"] + " Yes" * 3, 19),
+    ]
+    transcript = tiny.transcribe(audio, processors=Script([*lines, tiny.tokenizer.end_of_text], attempts=1))
+    assert "people who live next door" in transcript.text
+
+
 def test_an_echo_of_the_prompt_is_retried(tiny):
     prompt = "Quarterly figures for Zyntrax follow."
     script = Script([*line(tiny.tokenizer, 0, " " + prompt, 2.9), tiny.tokenizer.end_of_text], attempts=1)

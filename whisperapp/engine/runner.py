@@ -104,7 +104,7 @@ class ModelRunner:
 
         mel = log_mel(_stacked([window.samples for window in windows], model.ops.device), model.dimensions.mel_bins)
         try:
-            audio = model.encoder(mel, windows[0].keep, between_layers)
+            audio = model.encoder(mel, windows[0].keep, between_layers, windows[0].merges)
         except Abandoned:
             return
         model.decoder.fill_cross_kv(audio, cache, list(sequences))

@@ -112,6 +112,7 @@ class Sequence:
     caller: Hashable  # Callers take turns.
     order: tuple[float, ...] = ()  # Among one caller's sequences, the least goes first.
     is_urgent: bool = False  # Others that have slots get no more until it is done.
+    merges: bool = False  # Its alike frames; only where windows are encoded singly.
 
     # The caller sets these three. The scheduler clears `work` just before it replies.
     work: Work[Any] | None = None

@@ -16,6 +16,7 @@ UNCONFIRMED, UNCOUNTED = "unconfirmed", "repeats"
 UNSURE = -0.55  # Mean log probability of a window's words, below which it is decoded once more for comparison.
 SKIP = 1.5  # Seconds of detected speech without text that count as left out; timestamps stray by less.
 SLOW, TOO_SLOW = 2.5, 1.5  # Tokens to a second of detected speech; four to six is usual.
+PACE, SLOWER = 6.0, 0.62  # Seconds of speech that show a pace; the share of another pace that is suspect.
 
 _REPEATS = re.compile(
     r"""\b(\w+)(?:[\W_]+\1\b){3}  # Four words or digits that stand apart.
@@ -50,7 +51,11 @@ def skipped_at(draft: Draft, window: Window) -> float | None:
     for line in draft.lines:
         if window.speech_seconds(covered, line.start) > SKIP:
             return covered
-        if window.speech_seconds(line.start, line.end) > SKIP + len(line.text_tokens) / TOO_SLOW:
+        seconds, own = window.speech_seconds(line.start, line.end), len(line.text_tokens)
+        rest = window.speech_seconds() - seconds
+        # A sentence may be missing inside a long line, which is then far slower than the others.
+        is_slower = not window.splits and min(seconds, rest) > PACE and own / seconds < SLOWER * (tokens - own) / rest
+        if seconds > SKIP + own / TOO_SLOW or is_slower:
             return (line.start + line.end) / 2
         covered = line.end
     if window.speech_seconds(covered) > SKIP:

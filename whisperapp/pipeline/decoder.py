@@ -13,15 +13,13 @@ from ..errors import ModelError
 from ..timing.words import Utterance, time_words
 from ..transcript import Hypothesis, Segment, Word
 from ..windows.window import Window, frames
-from . import checks, evidence, punctuation, retraction
+from . import checks, evidence, folding, punctuation, retraction
 from .call import Call
 from .decoded import Decoded
 from .draft import TIMESTAMP_STEP, Draft, Line, fit
 from .request import Request
 from .stages import audio_stages
 
-LONGEST_FOLDED = 24.0  # Seconds. Longer windows have little padding to save.
-UNFOLDED_MARGIN = 1.0
 MOST_SPLITS = 3
 SHORTEST_PART = frames(2.0)
 SHORTEST_COMPARED = 6.0  # Seconds. A shorter window has no room for an invented sentence beside the real ones.
@@ -36,20 +34,24 @@ class WindowDecoder:
     first: FirstTokenProbs
     language: str
 
-    def __init__(self, call: Call, window: Window, recording: int = 0, previous: list[int] | None = None) -> None:
+    def __init__(
+        self, call: Call, window: Window, recording: int = 0, previous: list[int] | None = None, merges: bool = False
+    ) -> None:
         """`recording` counts the call's. `previous` is the text before the window, if the request conditions on it."""
         self.request, self.window, self._engine, self._previous = call.request, window, call.engine, previous or []
         samples = window.samples
         for stage in audio_stages(call.request):
             samples = stage(samples, window)
-        is_clip = window.opening and window.closing and not recording
-        self._sequence = Sequence(samples, self._fold_at(), call, (recording, window.start), is_urgent=is_clip)
+        keep, is_clip = folding.fold_at(call, window), window.opening and window.closing and not recording
+        self._sequence = Sequence(samples, keep, call, (recording, window.start), is_urgent=is_clip, merges=merges)
 
     async def run(self, guess: Guess) -> Decoded | tuple[Window, ...]:
         """The window's segments, or the windows to decode in its place."""
         with self._holding_slot():
             languages = await self._classify()
             self.language = guess(self.window, languages)
+            if self._sequence.merges and self.language != folding.MERGED_LANGUAGE:
+                return (replace(self.window, foldable=False),)
             outcome = await self._decode()
         return outcome if isinstance(outcome, tuple) else Decoded(self.window, outcome, self.language, languages)
 
@@ -71,12 +73,6 @@ class WindowDecoder:
             yield
         finally:
             self._engine.release(self._sequence)
-
-    def _fold_at(self) -> int | None:
-        window, step = self.window, self._engine.plan.fold_step
-        if not (self.request.options.fold_padding and window.foldable and window.duration <= LONGEST_FOLDED):
-            return None
-        return math.ceil((window.duration + UNFOLDED_MARGIN) / TIMESTAMP_STEP / step) * step
 
     async def _classify(self) -> np.ndarray:
         self.first = await self._engine.run(self._sequence, Classify())
@@ -122,7 +118,8 @@ class WindowDecoder:
             skipped_at = checks.skipped_at(draft, window) if checks.SKIPPED in doubts else None
             if parts := self._parts(near=skipped_at or window.duration / 2):
                 return tuple(replace(part, foldable=False) for part in parts)
-        return (replace(window, foldable=False),) if doubts and self._sequence.keep is not None else ()
+        is_folded = self._sequence.keep is not None or self._sequence.merges
+        return (replace(window, foldable=False),) if doubts and is_folded else ()
 
     def _parts(self, near: float) -> tuple[Window, ...]:
         """The window cut in two at a pause, unless it is too short, has been cut enough, or has a prefix to fit."""

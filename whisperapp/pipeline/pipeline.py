@@ -18,6 +18,7 @@ from .call import Call
 from .decoded import Decoded
 from .decoder import WindowDecoder
 from .edges import Edge, find_edge
+from .folding import MERGED_LANGUAGE, may_merge
 from .language import LanguageVote
 from .output import Output
 from .reader import read
@@ -136,8 +137,9 @@ class Pipeline:
         if after:
             await asyncio.wait([after])
         previous = [] if language else self._previous.get(window.speaker)
+        merges = not language and may_merge(self._call, window) and await self._tracker.expects(MERGED_LANGUAGE, window)
         guess = (lambda *_: language) if language else self._tracker.guess
-        outcome = await WindowDecoder(self._call, window, self._index, previous).run(guess)
+        outcome = await WindowDecoder(self._call, window, self._index, previous, merges).run(guess)
         if isinstance(outcome, Decoded):
             if not language:
                 self._remember(outcome)

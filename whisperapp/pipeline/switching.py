@@ -13,7 +13,7 @@ import numpy as np
 
 from ..windows.window import Window, frames
 from .decoded import Decoded
-from .language import LanguageVote
+from .language import SURE, LanguageVote
 from .request import Request
 
 # Seconds of speech.
@@ -42,10 +42,24 @@ class LanguageTracker:
         self._may_change = len(request.languages) > 1 and (request.is_guarded or self._is_expected)
         self._seconds = defaultdict[str, float](float)
         self._latest: dict[str | None, str] = {}  # Per channel.
+        self._opening: str | None = None
+        self._has_opened = asyncio.Event()
         self._windows, self._fruitless = 0, Counter[str | None]()
+
+    async def expects(self, language: str, window: Window) -> bool:
+        """Whether a window is likely to be in a language, before it has been heard: the first speech clearly was."""
+        if len(self._languages) == 1 or language not in self._languages:
+            return self._languages == (language,)
+        if window.opening or not window.speech.any():
+            return False
+        await self._has_opened.wait()
+        return self._opening == language == self._latest.get(window.speaker, language)
 
     def guess(self, window: Window, probabilities: np.ndarray) -> str:
         """The language to decode a window in, without waiting for those before it."""
+        if window.opening and not self._has_opened.is_set():
+            self._opening = self._languages[probabilities.argmax()] if probabilities.max() >= SURE else None
+            self._has_opened.set()
         if not self._vote.is_settled or self._is_candidate(window, probabilities):
             return self._languages[probabilities.argmax()]
         return self._current(window)

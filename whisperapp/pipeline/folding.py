@@ -1,0 +1,33 @@
+"""Which of a window's frames the encoder may do without."""
+
+import math
+
+from ..windows.window import Window
+from .call import Call
+from .draft import TIMESTAMP_STEP
+
+UNFOLDED_MARGIN = 1.0  # Seconds of padding that are kept whole.
+LATEST_FOLD = 29.0  # Seconds. After that there is little padding to save.
+
+# Merging costs clips, other languages and models of other sizes than small more errors than it is worth.
+MERGED_LANGUAGE = "en"
+SHORTEST_MERGED = 15.0
+MERGED_LAYERS = 12
+
+
+def fold_at(call: Call, window: Window) -> int | None:
+    """The frame from which the padding is folded."""
+    step = call.engine.plan.fold_step
+    keep = math.ceil((window.duration + UNFOLDED_MARGIN) / TIMESTAMP_STEP / step) * step
+    return keep if _is_foldable(call, window) and keep * TIMESTAMP_STEP <= LATEST_FOLD else None
+
+
+def may_merge(call: Call, window: Window) -> bool:
+    """Whether its alike frames can be merged, if it is in `MERGED_LANGUAGE`."""
+    engine = call.engine
+    is_suited = engine.device.type == "cpu" and engine.checkpoint.dimensions.encoder_layers == MERGED_LAYERS
+    return is_suited and engine.plan.group == 1 and _is_foldable(call, window) and window.duration >= SHORTEST_MERGED
+
+
+def _is_foldable(call: Call, window: Window) -> bool:
+    return call.request.options.fold_padding and window.foldable
