@@ -41,6 +41,13 @@ def test_a_large_card_holds_several_models_with_large_batches():
     assert free > 10 * GB
 
 
+@pytest.mark.parametrize(("width", "cores", "workers"), [(384, 64, 4), (768, 2, 1), (768, 16, 8), (1280, 64, 13)])
+def test_a_wider_model_gets_more_workers_on_many_cores(width, cores, workers):
+    model = MagicMock(ops=Operations(torch.device("cpu"), torch.float32), dimensions=MagicMock(width=width))
+    model.decoder.cache_bytes.return_value = 1, 1
+    assert len(Plan.suiting(model, cores, None).slots) == workers
+
+
 @pytest.mark.parametrize("precision", ["float8", "float16-kv8", "float8-kv8"])
 def test_the_8_bit_formats_of_cuda_are_refused_elsewhere(precision):
     with pytest.raises(ModelError, match="needs a CUDA GPU"):

@@ -9,7 +9,9 @@ from ..models.resources import free_memory
 from ..models.whisper import Whisper
 from .capture import CudaRecorder, Recorder
 
-MOST_WORKERS = 4  # More would queue for the interpreter's lock, so further cores go to each worker's operations.
+# The wider a model, the less of a worker's time holds the interpreter's lock; benchmarks.serial_share measures it.
+# More than one worker for this much width would queue for it, so further cores go to each worker's operations.
+WIDTH_PER_WORKER = 96
 CORES_PER_WORKER = 2  # At least. One batch on two cores reads the weights half as often as two batches do.
 SLOTS_PER_CORE = 4  # Twice as many are a tenth faster, for a quarter more memory.
 MOST_SLOTS_ON_GPU = 128
@@ -40,7 +42,7 @@ class Plan:
         if device.type == "cpu":
             # Rows take no memory until beams write in them.
             total = batch_size or max(min(SLOTS_PER_CORE * cores, free_memory() // 3 // (slot_bytes + row_bytes)), 1)
-            workers = max(min(cores // CORES_PER_WORKER, MOST_WORKERS, total), 1)
+            workers = max(min(cores // CORES_PER_WORKER, model.dimensions.width // WIDTH_PER_WORKER, total), 1)
             slots = tuple(len(range(worker, total, workers)) + reserved for worker in range(workers))
             return cls(cores, slots, max(cores // 4, 1), reserved=reserved, has_all_rows=True)
         if device.type == "cuda":
