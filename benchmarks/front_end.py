@@ -86,7 +86,7 @@ def read(path: Path, cores: int) -> tuple[float, float, list[float]]:
     """Seconds to the end and to the first window, and where the windows start."""
     began, first, starts = time.perf_counter(), 0.0, []
     with open_audio(path) as recording:
-        for windows, _ in read_windows(recording, 0.0, True, False, cores):
+        for windows, _ in read_windows(recording, 0.0, True, cores):
             starts += [window.start for window in windows]
             first = first or bool(starts) * (time.perf_counter() - began)
     return time.perf_counter() - began, first, starts

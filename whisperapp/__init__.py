@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .transcriber import Transcriber, transcribe
     from .transcript import Segment, Transcript, Word
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AudioError",
     "ModelError",

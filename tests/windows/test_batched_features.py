@@ -17,7 +17,7 @@ def test_batches_give_the_same_windows(tmp_path, device, cores, vad):
 
     def windows(gpu):
         with open_audio(path, split_channels=True) as recording:
-            return [window for cut, _ in read_windows(recording, 0.0, vad, False, cores, gpu) for window in cut]
+            return [window for cut, _ in read_windows(recording, 0.0, vad, cores, gpu) for window in cut]
 
     expected = windows(None)
     assert len(expected) > 6

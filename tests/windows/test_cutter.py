@@ -8,8 +8,8 @@ from whisperapp.windows.cutter import Cutter
 from whisperapp.windows.strides import Strider
 
 
-def cut(samples, block=50_000, vad=True, by_utterance=False):
-    cutter, strider = Cutter(0.0, None, vad, by_utterance), Strider(vad)
+def cut(samples, block=50_000, vad=True):
+    cutter, strider = Cutter(0.0, None, vad), Strider(vad)
     strides = [stride for at in range(0, len(samples), block) for stride in strider.feed(samples[at : at + block])]
     windows = [window for stride in [*strides, *strider.finish()] for window in cutter.add(stride.with_features())]
     return windows + list(cutter.finish())
@@ -40,7 +40,7 @@ def test_windows_hold_all_speech_at_its_own_time_however_the_blocks_fall(seed):
     sounds = [speech("short"), speech("medium"), silence(0.3), silence(3.8), silence(31), noise(5), music(7)]
     order = random.integers(len(sounds), size=12)
     samples = np.concatenate([sounds[index] for index in order])
-    windows = cut(samples, block=random.integers(1000, 300_000), by_utterance=seed % 2)
+    windows = cut(samples, block=random.integers(1000, 300_000))
 
     covered = np.zeros(len(samples), bool)
     for window in windows:
@@ -51,4 +51,4 @@ def test_windows_hold_all_speech_at_its_own_time_however_the_blocks_fall(seed):
     is_speech = np.concatenate([np.full(len(sounds[index]), index < 2) for index in order])
     assert covered[is_speech & (np.abs(samples) > 0.01)].all()
     assert all(one.start + one.duration <= other.start + 1e-6 for one, other in pairwise(windows))
-    assert [window.start for window in windows] == [window.start for window in cut(samples, by_utterance=seed % 2)]
+    assert [window.start for window in windows] == [window.start for window in cut(samples)]

@@ -22,7 +22,7 @@ def windows_of(audio, cores, vad=True, **options):
     with open_audio(audio, **options) as recording:
         return [
             (position, [(w.start, w.speaker, w.closing, w.samples.tobytes(), np.array(w.voice).tolist()) for w in cut])
-            for cut, position in read_windows(recording, options.get("start", 0.0), vad, False, cores)
+            for cut, position in read_windows(recording, options.get("start", 0.0), vad, cores)
         ]
 
 
@@ -43,7 +43,7 @@ def test_reading_stays_near_and_closing_ends_the_threads(tmp_path):
 
     file, before = Watched(write_media(tmp_path / "a.wav", np.tile(TALK, 4)).read_bytes()), readers()
     with open_audio(file) as recording:
-        reading = read_windows(recording, 0.0, True, False, 2)
+        reading = read_windows(recording, 0.0, True, 2)
         while not next(reading)[0]:
             pass
         assert file.tell() < 2 * RATE * 50
@@ -58,7 +58,7 @@ def test_reading_stays_near_and_closing_ends_the_threads(tmp_path):
 def test_one_core_or_a_pipe_starts_no_thread(tmp_path, kind, cores):
     before = readers()
     with open_audio(kind(write_media(tmp_path / "a.wav", TALK).read_bytes())) as recording:
-        assert all(readers() == before for _ in read_windows(recording, 0.0, False, False, cores))
+        assert all(readers() == before for _ in read_windows(recording, 0.0, False, cores))
 
 
 def test_an_error_comes_after_the_windows_before_it():
@@ -66,6 +66,6 @@ def test_an_error_comes_after_the_windows_before_it():
     for cores in (1, 3):
         counts.append(0)
         with pytest.raises(AudioError, match="NaN"), open_audio(samples) as recording:
-            for windows, _ in read_windows(recording, 0.0, False, False, cores):
+            for windows, _ in read_windows(recording, 0.0, False, cores):
                 counts[-1] += len(windows)
     assert counts[0] == counts[1] > 3

@@ -29,7 +29,7 @@ async def read(
     def windows(cores: int) -> Generator[tuple[Window | None, float], None, None]:
         position, has_speech = options.start, False
         with source() as recording:
-            reading = read_windows(recording, options.start, options.vad, False, cores, gpu)
+            reading = read_windows(recording, options.start, options.vad, cores, gpu)
             with closing(reading):
                 for cut, cut_to in reading:
                     cut.sort(key=lambda window: window.start)

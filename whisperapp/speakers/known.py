@@ -52,7 +52,7 @@ def name_known(
 def _speech_in(name: str, sample: AudioInput) -> np.ndarray:
     found: list[np.ndarray] = []
     with open_audio(sample) as recording:
-        for windows, _ in read_windows(recording, 0.0, vad=True, by_utterance=False, cores=1):
+        for windows, _ in read_windows(recording, 0.0, vad=True, cores=1):
             for window in windows:
                 features = features_of(window)
                 places = (np.arange(len(features)) / FRAME_RATE / FRAME_SECONDS).astype(int)

@@ -33,7 +33,7 @@ def heard_windows(
     waiting = deque(sorted(timed, key=_middle))
     track = transcript.track if options.track is None else options.track
     with open_audio(audio, options.sample_rate, track, start=options.start, end=options.end) as recording:
-        for windows, _ in read_windows(recording, options.start, options.vad, by_utterance=False, cores=1):
+        for windows, _ in read_windows(recording, options.start, options.vad, cores=1):
             for window in windows:
                 due = []
                 while waiting and _middle(waiting[0]) < window.start + window.duration:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..audio import RATE
-from ..audio.level import STEADY, normalise_gain  # noqa: F401
+from ..audio.level import STEADY
 from ..models.vad import VoiceDetector
 from .strides import STRIDE, Stride
 from .window import SILENT, Window, frames
@@ -21,11 +21,9 @@ MARGIN = frames(0.5)  # Kept on either side of speech, for the soft sounds that 
 
 
 class Cutter:
-    def __init__(self, start: float, speaker: str | None, vad: bool, by_utterance: bool) -> None:
-        """`by_utterance` ends windows at short pauses too, so that each is likely to hold one language."""
+    def __init__(self, start: float, speaker: str | None, vad: bool) -> None:
         empty = np.empty(0, np.float32)
         self._detector = VoiceDetector()
-        self._by_utterance = by_utterance
         self._rest = Window(start, empty, empty, empty if vad else None, speaker)
 
     @property
@@ -72,14 +70,8 @@ class Cutter:
             return None
         if heard[0] >= LONG_PAUSE - MARGIN:
             return int(heard[0]) - MARGIN
-        pauses = np.diff(heard, append=len(speech)) - 1
-        ends = pauses >= LONG_PAUSE
-        if self._by_utterance:
-            ends[:-1] |= (pauses[:-1] >= frames(0.25)) & (np.arange(len(heard) - 1) >= frames(1.5))
-        if not ends.any():
-            return None
-        last = ends.argmax()
-        return int(heard[last] + 1 + min(MARGIN, pauses[last] // 2))
+        ends = np.diff(heard, append=len(speech)) - 1 >= LONG_PAUSE
+        return int(heard[ends.argmax()] + 1 + MARGIN) if ends.any() else None
 
 
 def _may_hide_speech(window: Window) -> bool:

@@ -31,14 +31,14 @@ Step = Sequence[Stride]  # One stride of every channel.
 
 
 def read_windows(
-    recording: Recording, start: float, vad: bool, by_utterance: bool, cores: int, gpu: torch.device | None = None
+    recording: Recording, start: float, vad: bool, cores: int, gpu: torch.device | None = None
 ) -> Generator[tuple[list[Window], float], None, None]:
     """Yield the windows cut since the last yield, and the time before which no later window starts.
 
     Closing it ends its threads and processes. With one core there are none, nor for a pipe, whose read may never end.
     A `gpu` finds the detector's features after the first window, unless this is a pipe, which a batch would hold up.
     """
-    cutters = [Cutter(start, speaker, vad, by_utterance) for speaker in recording.speakers]
+    cutters = [Cutter(start, speaker, vad) for speaker in recording.speakers]
     if not recording.seekable or (recording.duration or np.inf) - start < WORTH_THREADS:
         cores = 1
     with ExitStack() as stack:
