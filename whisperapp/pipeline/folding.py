@@ -7,7 +7,7 @@ from .call import Call
 from .draft import TIMESTAMP_STEP
 
 UNFOLDED_MARGIN = 1.0  # Seconds of padding that are kept whole.
-LATEST_FOLD = 29.0  # Seconds. After that there is little padding to save.
+LATEST_FOLD = 25.0  # Seconds. Folding later saves little, and costs base 0.3 points of word error rate.
 
 # Merging costs clips, other languages and models of other sizes than small more errors than it is worth.
 MERGED_LANGUAGE = "en"
