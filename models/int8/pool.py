@@ -32,7 +32,7 @@ _YIELD_AFTER = 40  # On a busy machine, the thread that we wait for may need our
 _SLEEP_AFTER = 2000  # This outlasts the work between two decoding steps.
 _SLEEP_AFTER_IF_LIMITED = 100  # Spinning counts against a CPU quota, yield or not. This outlasts that between kernels.
 
-_system_yield = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+_system_yield = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield  # type: ignore[attr-defined]
 binding.add_symbol("whisperapp_yield", ctypes.cast(_system_yield, ctypes.c_void_p).value)
 
 

@@ -54,8 +54,8 @@ class Request:
     def may_punctuate(self) -> bool:
         """Not against a prompt that sets a style without marks, or against rules on the tokens themselves."""
         options = self.options
-        has_rules = options.allowed_tokens or options.forced_tokens or options.processors or options.token_bias
-        has_rules = has_rules or options.suppress_sequences or set(options.suppress_tokens or ()) - {-1}
+        rules = options.allowed_tokens, options.forced_tokens, options.token_bias, options.suppress_sequences
+        has_rules = any(rules) or bool(options.processors or set(options.suppress_tokens or ()) - {-1})
         words = (options.initial_prompt or "").split()
         is_plain = len(words) > 8 and not any(ends_clause(word) or ends_sentence(word) for word in words)
         return options.is_guarded and not (has_rules or is_plain)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import TypeVar
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ..text.tokenizer import Tokenizer
@@ -24,14 +25,16 @@ def respelled(segment: Segment, text: str, tokenizer: Tokenizer) -> Segment:
 
 def retokenised(decoded: T, text: str, tokenizer: Tokenizer) -> T:
     """Tokens that stay keep their scores, and new ones share those of the tokens that they replace."""
-    places = [place for place, token in enumerate(decoded.tokens) if token < tokenizer.end_of_text]
-    tokens = [*decoded.tokens[: places[0]], *tokenizer.encode(text), *decoded.tokens[places[-1] + 1 :]]
+    first, last = np.flatnonzero(np.less(decoded.tokens, tokenizer.end_of_text))[[0, -1]]
+    tokens = [*decoded.tokens[:first], *tokenizer.encode(text), *decoded.tokens[last + 1 :]]
     logprobs: list[float] = []
     top: list[list[tuple[int, float]]] = []
-    for change, first, stop, since, until in Levenshtein.opcodes(decoded.tokens, tokens):
-        stays, count = change == "equal", until - since
-        logprobs += (
-            decoded.logprobs[first:stop] if stays else [sum(decoded.logprobs[first:stop]) / max(count, 1)] * count
-        )
-        top += decoded.top_logprobs[first:stop] if stays else [[] for _ in range(count)]
+    for edit in Levenshtein.opcodes(decoded.tokens, tokens):
+        old, count = slice(edit.src_start, edit.src_end), edit.dest_end - edit.dest_start
+        if edit.tag == "equal":
+            logprobs += decoded.logprobs[old]
+            top += decoded.top_logprobs[old]
+        else:
+            logprobs += [sum(decoded.logprobs[old]) / max(count, 1)] * count
+            top += [[] for _ in range(count)]
     return replace(decoded, tokens=tokens, logprobs=logprobs, top_logprobs=top if decoded.top_logprobs else [])

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import regex
 
+from ..audio.level import normalise_gain
 from ..text.sentences import ends_sentence
 from ..transcript import Segment, Word
-from ..windows.cutter import normalise_gain
 from ..windows.window import Window
 from .filterbank import FRAME_RATE, LENGTH, filterbank
 from .model import SpeakerModel

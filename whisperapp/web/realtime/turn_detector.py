@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...audio import RATE
+from ...audio.level import normalise_gain
 from ...models.vad import FRAME, VoiceDetector
-from ...windows.cutter import normalise_gain
 from .config import TurnDetection
 
 ONSET = 3  # Frames of speech in a row that begin a turn; a click has fewer.
