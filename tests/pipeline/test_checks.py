@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from tests.media import RATE, TEXTS, noise, silence, speech, wer
+from tests.media import RATE, TEXTS, music, noise, silence, speech, wer
 from whisperapp.engine.runner import ModelRunner
 from whisperapp.models.vad import VoiceDetector
-from whisperapp.pipeline import checks
+from whisperapp.pipeline import checks, evidence
 from whisperapp.pipeline.decoder import WindowDecoder
 from whisperapp.pipeline.draft import Line
 
@@ -187,6 +187,14 @@ def test_an_unsure_line_that_another_decoding_does_not_bear_out_is_marked_or_dro
     segments = tiny.transcribe(np.r_[speech("other"), noise(2.5, 0.01)]).segments
     assert wer(TEXTS["other"], "".join(segment.text for segment in segments if not segment.doubts)) < 0.1
     assert [each.doubts for each in segments if "video" in each.text] == [["unconfirmed"]] * is_over_voice
+
+
+def test_confident_text_over_music_is_dropped_when_it_does_not_come_back(tiny, monkeypatch):
+    monkeypatch.setattr(evidence, "is_worth_decoding", lambda *_: True)
+    text = " Subtitles were made by the people of this town."
+    script = Script([*line(tiny.tokenizer, 0, text, 8), tiny.tokenizer.end_of_text], beyond=-1)
+    assert tiny.transcribe(music(8), processors=script).segments == []
+    assert script.furthest > 0
 
 
 @pytest.mark.parametrize(

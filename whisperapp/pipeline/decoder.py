@@ -159,7 +159,9 @@ class WindowDecoder:
     async def _compare(self, draft: Draft) -> None:
         """Decode an unsure window another way. A line that does not come back is marked or, over no voice, dropped."""
         window, request = self.window, self.request
-        if draft.text_logprob > checks.UNSURE or window.duration < SHORTEST_COMPARED or draft.attempt.prefix:
+        is_unheard = window.voice is not None and not window.speech.any()
+        is_unsure = is_unheard or draft.text_logprob < checks.UNSURE
+        if not (is_unsure and draft.lines) or window.duration < SHORTEST_COMPARED or draft.attempt.prefix:
             return
         options = replace(request.second_opinion, without_timestamps=not request.options.without_timestamps)
         other = await self._draft(self._attempt(0, [], request.steered(options)))
@@ -168,6 +170,8 @@ class WindowDecoder:
                 line.doubts.append(checks.UNCONFIRMED)
                 if evidence.lies_on_no_voice(line, window):
                     draft.lines.remove(line)
+        if is_unheard and all(line.doubts for line in draft.lines):  # Of a song, at least one line comes back.
+            draft.lines.clear()
 
     async def _draft(self, attempt: Generate) -> Draft:
         ranked = await retraction.search(partial(self._engine.run, self._sequence), attempt, self.request)
