@@ -55,7 +55,6 @@ class Events:
             show_progress="hidden",
             **_PRIVATE,
         )
-        page.live.click(None, js=script("startOrStopLive()"), **_IN_BROWSER)
         page.open_live.click(None, js=script("openLive()"), **_IN_BROWSER)
         self._connect_settings()
 

@@ -86,7 +86,7 @@ class Layout:
 
     def _live_tab(self) -> None:
         with gr.Row(elem_classes="tight"):
-            self.live: Any = gr.Button("Start listening", variant="primary", size="md", elem_id="live-toggle")
+            gr.Button("Start listening", variant="primary", size="md", elem_id="live-toggle")
             self.open_live: Any = gr.Button("Edit these captions", size="md", elem_id="live-open")
         _markup(_CAPTIONS, "captions")
 

@@ -37,6 +37,10 @@ export async function mount(element, given, { cookie, languages }) {
   storeAllRecordings();
   watchSettings(languages);
   takeDrops();
+  // Not a Gradio event, which would come a moment later: Stop must end the microphone with the click.
+  document.addEventListener("click", ({ target }) => {
+    if (target instanceof Element && target.closest("#live-toggle")) toggleLive(settings.options).catch(report);
+  });
   editor = await Editor.create(element);
   takeClicks({
     open: async (id) => show(await workOf(id)),
@@ -235,8 +239,6 @@ function openWork() {
 }
 
 export const showRecent = () => gradio.trigger("refresh");
-
-export const startOrStopLive = () => toggleLive(settings.options).catch(report);
 
 export const openLive = reporting(async () => {
   const work = lastLive();
