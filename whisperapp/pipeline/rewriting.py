@@ -4,7 +4,6 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import TypeVar
 
-import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ..text.tokenizer import Tokenizer
@@ -25,8 +24,8 @@ def respelled(segment: Segment, text: str, tokenizer: Tokenizer) -> Segment:
 
 def retokenised(decoded: T, text: str, tokenizer: Tokenizer) -> T:
     """Tokens that stay keep their scores, and new ones share those of the tokens that they replace."""
-    first, last = np.flatnonzero(np.less(decoded.tokens, tokenizer.end_of_text))[[0, -1]]
-    tokens = [*decoded.tokens[:first], *tokenizer.encode(text), *decoded.tokens[last + 1 :]]
+    places = [place for place, token in enumerate(decoded.tokens) if token < tokenizer.end_of_text]
+    tokens = [*decoded.tokens[: places[0]], *tokenizer.encode(text), *decoded.tokens[places[-1] + 1 :]]
     logprobs: list[float] = []
     top: list[list[tuple[int, float]]] = []
     for edit in Levenshtein.opcodes(decoded.tokens, tokens):
