@@ -24,7 +24,7 @@ def respelled(segment: Segment, text: str, tokenizer: Tokenizer) -> Segment:
 
 def retokenised(decoded: T, text: str, tokenizer: Tokenizer) -> T:
     """Tokens that stay keep their scores, and new ones share those of the tokens that they replace."""
-    places = [place for place, token in enumerate(decoded.tokens) if token < tokenizer.end_of_text]
+    places: list[int] = [place for place, token in enumerate(decoded.tokens) if token < tokenizer.end_of_text]
     tokens = [*decoded.tokens[: places[0]], *tokenizer.encode(text), *decoded.tokens[places[-1] + 1 :]]
     logprobs: list[float] = []
     top: list[list[tuple[int, float]]] = []
