@@ -73,7 +73,9 @@ def test_the_server_finds_each_turn_and_its_deltas_join_to_its_text(server):
         assert "".join(event.delta for event in events if event.type == DELTA) == events[-1].transcript
         assert wer(TEXTS[name], events[-1].transcript) == 0
     first, second = ({event.type.rpartition(".")[2]: event for event in events} for events in turns)
-    assert first["speech_started"].audio_start_ms == pytest.approx(1700, abs=300)
+    # The turn begins before its first sound, by up to the 300 ms of padding. How sound arrives moves it a little.
+    onset = 2000 + np.argmax(np.abs(speech("short")) > 0.01) / 16
+    assert onset - 350 < first["speech_started"].audio_start_ms < onset
     assert first["speech_stopped"].audio_end_ms == pytest.approx(2500 + len(speech("short")) / 16, abs=600)
     assert second["committed"].previous_item_id == first["committed"].item_id
     eventually(lambda: server.service.queue.taken == 0)
