@@ -15,6 +15,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
+from .forking import no_fork
+
 FRAME = 512
 CONTEXT = 64  # Samples of the frame before that the network also hears.
 FFT, HOP = 256, 128
@@ -37,6 +39,7 @@ class VoiceDetector:
         self._context = heard[-CONTEXT:].copy()
         return self.probabilities(voice_features(heard))
 
+    @no_fork()
     @torch.inference_mode()
     def probabilities(self, features: Tensor) -> np.ndarray:
         """[k, WIDTH] -> [k], for the stream's next frames."""
@@ -47,6 +50,7 @@ class VoiceDetector:
         return functional.linear(hidden.relu_(), *weights.output).sigmoid_().flatten().numpy()
 
 
+@no_fork()
 @torch.inference_mode()
 def voice_features(samples: np.ndarray) -> Tensor:
     """float32 [CONTEXT + k * FRAME] -> [k, WIDTH]: everything before the LSTM, which alone has state."""
@@ -54,6 +58,7 @@ def voice_features(samples: np.ndarray) -> Tensor:
     return torch.cat([_features(batch, _weights()) for batch in frames.split(BATCH)])
 
 
+@no_fork()
 @torch.inference_mode()
 def batched_voice_features(stretches: Sequence[np.ndarray], device: torch.device) -> Sequence[Tensor]:
     """`voice_features` of each stretch, in one batch on a device. They come back on the CPU."""

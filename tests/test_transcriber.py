@@ -350,3 +350,21 @@ def test_a_forked_child_gets_errors_from_what_it_inherited_and_can_load_a_model_
 
     with stream, closing(many):
         assert in_forked_child(child) == 0
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("function", ["log_softmax", "sigmoid_"], ids=["model", "detector"])
+def test_a_fork_waits_until_no_library_holds_a_lock(tiny, hour, monkeypatch, function):
+    lock, is_held, original = threading.RLock(), threading.Event(), getattr(torch.Tensor, function)
+
+    def locking(*arguments):
+        with lock:
+            is_held.set()
+            time.sleep(0.005)
+            return original(*arguments)
+
+    monkeypatch.setattr(torch.Tensor, function, locking)
+    with tiny.stream(hour, max_new_tokens=5):
+        assert is_held.wait(60)
+        assert in_forked_child(lambda: os._exit(not lock.acquire(blocking=False))) == 0

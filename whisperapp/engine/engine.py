@@ -10,6 +10,7 @@ import torch
 from ..errors import ModelError
 from ..models.backends import DeviceError, choose_device, choose_operations
 from ..models.checkpoint import Checkpoint, CheckpointError
+from ..models.forking import no_fork
 from ..models.resources import usable_cores
 from ..models.whisper import Whisper
 from ..models.widened import widened
@@ -31,11 +32,13 @@ class Engine(WorkerPool):
         """`usual` gives the search whose graphs are captured at the start, on a device that has graphs."""
         self.cores = settings.threads or usable_cores()
         try:
-            ops = in_thread(choose_operations, str(choose_device(settings.device)), settings.precision).result()
+            device = str(choose_device(settings.device))
+            ops = in_thread(no_fork()(choose_operations), device, settings.precision).result()
             # Downloads stay on the caller's thread, where Ctrl-C reaches them.
             self.checkpoint = Checkpoint(settings.model, settings.revision)
             self.tokenizer, weights = Tokenizer(self.checkpoint), self.checkpoint.weights()
 
+            @no_fork()
             def load() -> tuple[Whisper, Whisper | None, Plan, Generate | None]:
                 ops.share_cores(self.cores)
                 model = Whisper(weights, self.checkpoint.dimensions, ops)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 
 from ..errors import ModelError
+from ..models.forking import no_fork
 from ..models.whisper import Whisper
 from ..text.tokenizer import Tokenizer
 from ..threads import join, start_thread
@@ -53,7 +54,7 @@ class WorkerPool:
                     return ready.set_exception(error)
                 ready.set_result(None)
                 try:
-                    worker.run(scheduler.step)
+                    worker.run(no_fork()(scheduler.step))
                 finally:  # However this thread ends, no caller is left waiting.
                     self.stop()
                     scheduler.fail_all(_closed())

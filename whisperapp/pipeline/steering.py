@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import OptionError
 from ..models.checkpoint import Checkpoint
+from ..models.forking import no_fork
 from ..options import Options
 from ..processors.banned_words import BannedWords, word_continuations
 from ..processors.chain import Chain
@@ -52,6 +53,7 @@ def build_chain(options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, 
 
 
 @lru_cache(maxsize=32)
+@no_fork()
 def _chain(options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, device: torch.device) -> Chain:
     limit = token_limit(options, checkpoint.dimensions)
     _check_ids(options, tokenizer)

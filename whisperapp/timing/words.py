@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..audio import RATE
+from ..models.forking import no_fork
 from ..text.tokenizer import Tokenizer
 from ..text.words import split_words, spoken_places
 from ..transcript import Word
@@ -44,6 +45,7 @@ class TokenPart(NamedTuple):
     letters: int
 
 
+@no_fork()
 def time_words(utterance: Utterance, attention: np.ndarray, tokenizer: Tokenizer) -> list[list[Word]]:
     """The words of each segment, timed from the window's start by the attention [text tokens, frames]."""
     texts = [split_words(tokenizer.decode(tokens), utterance.language) for tokens in utterance.segments]

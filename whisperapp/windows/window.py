@@ -1,7 +1,6 @@
 """A stretch of one channel, with what the voice detector and a level meter made of it."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,18 +27,15 @@ class Window:
     closing: bool = False  # The recording ends with it.
     splits: int = 0  # How often it has been cut again, after a failed check.
     foldable: bool = True
+    speech: np.ndarray = field(init=False)  # Whether each frame holds any, as far as we can tell.
+
+    def __post_init__(self) -> None:
+        # Not a `cached_property`: before Python 3.12 all windows would share its lock, which a forked child inherits.
+        object.__setattr__(self, "speech", self.level > SILENT if self.voice is None else _speech(self.voice))
 
     @property
     def duration(self) -> float:
         return len(self.samples) / RATE
-
-    @cached_property
-    def speech(self) -> np.ndarray:
-        """Which frames hold speech, as far as we can tell: the voiced runs that somewhere become likely."""
-        if self.voice is None:
-            return self.level > SILENT
-        runs = np.cumsum(self.voice <= VOICED)
-        return (self.voice > VOICED) & np.isin(runs, runs[self.voice > LIKELY])
 
     def speech_seconds(self, start: float = 0.0, end: float = 30.0) -> float:
         return int(self.speech[frames(max(start, 0)) : frames(end) + 1].sum()) * FRAME_SECONDS
@@ -74,6 +70,13 @@ class Window:
             level=self.level[first:last],
             voice=None if self.voice is None else self.voice[first:last],
         )
+
+
+def _speech(voice: np.ndarray) -> np.ndarray:
+    """The voiced runs that somewhere become likely."""
+    runs, is_likely = np.cumsum(voice <= VOICED), np.zeros(len(voice) + 1, bool)
+    is_likely[runs[voice > LIKELY]] = True
+    return (voice > VOICED) & is_likely[runs]  # type: ignore[no-any-return]
 
 
 def _smooth(values: np.ndarray, width: int) -> np.ndarray:
