@@ -58,7 +58,9 @@ def processor_seconds(work: Callable[[], None]) -> float:
 
 
 def write(path: Path, samples: np.ndarray, rate: int, channels: int) -> Path:
-    return write_media(path, np.stack([samples, np.roll(samples, RATE)][:channels]), rate=rate)
+    # With its bit reservoir, the MP3 encoder in PyAV 19.2 fails at the end of 44.1 kHz stereo.
+    options = {"reservoir": "0"} if path.suffix == ".mp3" else None
+    return write_media(path, np.stack([samples, np.roll(samples, RATE)][:channels]), rate=rate, options=options)
 
 
 def looped(path: Path, seconds: int) -> Path:
@@ -70,13 +72,8 @@ def looped(path: Path, seconds: int) -> Path:
             if end * time_base >= seconds:
                 break
             packet = av.Packet(data)
-            packet.stream, packet.time_base, packet.pts, packet.dts, packet.duration = (
-                track,
-                time_base,
-                end,
-                end,
-                duration,
-            )
+            packet.stream, packet.time_base = track, time_base
+            packet.pts, packet.dts, packet.duration = end, end, duration
             long.mux(packet)
             end += duration
     return output
