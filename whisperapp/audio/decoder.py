@@ -91,9 +91,9 @@ class TrackDecoder:
     def _packets(self) -> Iterator[av.Packet]:
         """The next piece's."""
         packets, self._after = chain(self._after, self._demuxer.packets), []
-        if not self._divide:
-            yield from packets
-            return
+        return self._until_seam(packets) if self._divide else packets
+
+    def _until_seam(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         most = self._fixed_size or MAX_PIECE
         ticks, count = inf if self._fixed_size else PIECE_SECONDS / (self._demuxer.tick or 1), 0
         recent = deque[av.Packet](maxlen=_pre_roll(MAX_PIECE))
@@ -151,7 +151,7 @@ class TrackDecoder:
                 if builder is None or not builder.add(frame):
                     yield from builder.finish([]) if builder else ()
                     builder, lead_in = self._builder(lead_in, frame, packet), []
-                elif builder.is_full:
+                elif builder.room < 0:
                     yield from builder.take()
             if builder and packet is not None:
                 builder.size += packet.size

@@ -141,16 +141,18 @@ class Demuxer:
     def _read(self) -> Iterator[av.Packet]:
         packet = None
         restart, end = MAX_OVERLAP / (self.tick or 1), None
+        codec = self.track.codec_context.name
+        has_extradata = not codec.startswith("pcm_")  # PCM is so quick that asking each packet would show.
         for packet in self._timed_by_index(self._demuxed()) if self.format == "avi" else self._demuxed():
             if (pts := packet.pts) is not None:
                 if end is not None and pts < end - restart:
                     self._rewound += end - pts
                 self._end = end = pts + (packet.duration or 0)
-            if packet.has_sidedata("new_extradata"):
+            if has_extradata and packet.has_sidedata("new_extradata"):
                 self.extradata = bytes(packet.get_sidedata("new_extradata"))
             yield packet
         # Since PyAV 19, the duration of a Vorbis stream's last packet includes its padding.
-        is_padded = self.track.codec_context.name == "vorbis" and not av.__version__.startswith("18.")
+        is_padded = codec == "vorbis" and not av.__version__.startswith("18.")
         if is_padded and packet and packet.has_sidedata("skip_samples"):
             self._end -= int.from_bytes(bytes(packet.get_sidedata("skip_samples"))[4:8], "little")
 

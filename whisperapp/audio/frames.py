@@ -50,7 +50,7 @@ def counted(decoded: Iterable[Run | Loss], damage: Damage) -> Iterator[Frames]:
 
 
 def _frames(run: Run) -> Frames:
-    samples = np.stack([np.frombuffer(channel, np.float32) for channel in run.channels])
+    samples = np.frombuffer(run.samples, np.float32).reshape(run.channels, -1)
     return Frames(
         np.array(run.pts, float) * run.tick - run.origin, np.array(run.lengths) / run.rate, samples, run.centre
     )

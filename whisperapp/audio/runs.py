@@ -9,7 +9,8 @@ import av
 
 from . import BLOCK_SECONDS, RATE
 
-MAX_QUEUED = 1 << 22  # Samples, over all channels.
+MAX_BLOCK = 1 << 22  # Samples, over all channels.
+STEP = 1 << 16  # Samples resampled at a time, over all channels. So few stay in the processor's cache.
 SAMPLE_BYTES = 4
 
 
@@ -21,7 +22,8 @@ class Run(NamedTuple):
     origin: float
     lengths: list[int]  # Of each frame, in samples at `rate`.
     rate: int
-    channels: list[bytes]  # float32 at 16 kHz.
+    channels: int
+    samples: bytearray  # float32 [channels, n] at 16 kHz.
     centre: int | None  # The channel that carries dialogue in a surround layout.
     offset: int  # In the file, of the first packet since the last that was lost.
     size: int  # Bytes in the frames' packets.
@@ -34,7 +36,8 @@ class RunBuilder:
         self._tick, self._origin, self._offset, self._rate = tick, origin, offset, frame.sample_rate
         names = [channel.name for channel in frame.layout.channels]
         self._channels, self._centre = len(names), names.index("FC") if "FC" in names else None
-        self._block = self._due = min(BLOCK_SECONDS * self._rate, MAX_QUEUED // len(names))
+        self._block = self._due = min(BLOCK_SECONDS * self._rate, MAX_BLOCK // len(names))
+        self.room = min(STEP // len(names), self._due)  # Input samples. Below zero, it is time to call `take`.
         self._resampler = av.AudioResampler("fltp", rate=RATE, threads=1)
         self._queued, self._resampled = av.AudioFifo(), av.AudioFifo()
         self._pts: list[int | None] = []
@@ -52,12 +55,9 @@ class RunBuilder:
             frame.pts = pts
             return False
         self._pts.append(pts)
-        self._lengths.append(frame.samples)
+        self._lengths.append(length := frame.samples)
+        self.room -= length
         return True
-
-    @property
-    def is_full(self) -> bool:
-        return self._queued.samples_written > self._due
 
     def begin(self, seconds: float) -> None:
         """The frames so far only fill the resampler's filter. The next lies `seconds` into the track."""
@@ -68,11 +68,15 @@ class RunBuilder:
         self._start, self._pts, self._lengths = self._queued.samples, [], []
 
     def take(self) -> list[Run]:
-        """The frames that have come through the resampler, which holds a little back."""
-        self._due += self._block
+        """Resample the queue. Once a block is full, return its frames but the few that the resampler holds back."""
         self._resample(flush=False)
-        ends = [self._output(end) for end in accumulate(self._lengths[:-1], initial=self._start)][1:]
-        return self._run(bisect_right(ends, self._resampled.samples_written), to_the_end=False)
+        is_full = self._queued.samples_written > self._due
+        self._due += self._block * is_full
+        self.room = min(STEP // self._channels, self._due - self._queued.samples_written)
+        if not is_full:
+            return []
+        ends = list(accumulate(self._lengths[:-1], initial=self._start))[1:]
+        return self._run(bisect_right(ends, self._resampled.samples_written, key=self._output), to_the_end=False)
 
     def finish(self, following: list[av.AudioFrame]) -> list[Run]:
         """`following` are the frames that the next run will begin with, which the filter needs to see."""
@@ -96,21 +100,15 @@ class RunBuilder:
     def _run(self, count: int, to_the_end: bool) -> list[Run]:
         if not count:
             return []
-        pts, lengths, self._pts, self._lengths = (
-            self._pts[:count],
-            self._lengths[:count],
-            self._pts[count:],
-            self._lengths[count:],
-        )
+        pts, lengths = self._pts[:count], self._lengths[:count]
+        del self._pts[:count], self._lengths[:count]
         first, self._start = self._output(self._start) - self._given, self._start + sum(lengths)
-        last = (
-            self._resampled.samples
-            if to_the_end
-            else min(self._output(self._start) - self._given, self._resampled.samples)
-        )
+        last = self._resampled.samples
+        if not to_the_end:
+            last = min(last, self._output(self._start) - self._given)
         self._given += last
-        channels = [b""] * self._channels
-        if last and (frame := self._resampled.read(last)):
-            channels = [bytes(memoryview(plane)[first * SAMPLE_BYTES : last * SAMPLE_BYTES]) for plane in frame.planes]
+        planes = frame.planes if last and (frame := self._resampled.read(last)) else ()
+        samples = bytearray().join(memoryview(plane)[first * SAMPLE_BYTES : last * SAMPLE_BYTES] for plane in planes)
         size, self.size = self.size, 0
-        return [Run(pts, self._tick, self._origin, lengths, self._rate, channels, self._centre, self._offset, size)]
+        timing = pts, self._tick, self._origin, lengths, self._rate
+        return [Run(*timing, self._channels, samples, self._centre, self._offset, size)]
