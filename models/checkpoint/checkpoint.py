@@ -16,7 +16,7 @@ from .weights import EMBEDDING, Tensors, Weights, read_tensors
 _CONFIG, _ADAPTER_CONFIG = "config.json", "adapter_config.json"
 _WEIGHTS = "model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"
 _ADAPTER_WEIGHTS = "adapter_model.safetensors", "adapter_model.bin"
-_MOST_ADAPTERS = 4  # On top of each other. More are taken for a circle.
+_MOST_ADAPTERS = 4  # Each the base of the next. A longer chain is taken to be a cycle.
 
 
 class Checkpoint:
@@ -75,7 +75,7 @@ class Checkpoint:
 
     @property
     def alignment_heads(self) -> list[tuple[int, int]]:
-        """The (layer, head) pairs known to follow the audio. A distilled model's may be its teacher's, and void."""
+        """The (layer, head) pairs known to follow the audio. Empty if any is out of range, as a teacher's may be."""
         heads = [(layer, head) for layer, head in self.generation.get("alignment_heads") or ()]
         size = self.dimensions
         return (
@@ -84,7 +84,7 @@ class Checkpoint:
 
     def _open_file(self, path: Path) -> dict[str, Any]:
         refuse_foreign_file(self.name, path)
-        if path.name in (_CONFIG, _ADAPTER_CONFIG, "model.bin", *_WEIGHTS, *_ADAPTER_WEIGHTS):
+        if path.suffix in (".json", ".safetensors") or path.name in (*_WEIGHTS, *_ADAPTER_WEIGHTS):
             raise CheckpointError(f"{path} is only a part of a model: give its folder, {path.parent}")
         config, self._tensors = read_openai(path)
         return config

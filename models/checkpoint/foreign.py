@@ -10,12 +10,14 @@ from ..sizes import SIZES
 from .errors import CheckpointError
 
 _CTRANSLATE2, _GGML = "CTranslate2's format, for faster-whisper", "ggml's format, for whisper.cpp"
+_ONNX, _MLX = "the ONNX format", "MLX's format"
+_VOCABULARY = "vocabulary.*"  # Only CTranslate2 has one by this name.
 _BY_FILENAME = {
     "*ggml*.bin": _GGML,
     "*.gguf": _GGML,
-    "vocabulary.*": _CTRANSLATE2,
-    "*.onnx": "the ONNX format",
-    "weights.npz": "MLX's format",
+    _VOCABULARY: _CTRANSLATE2,
+    "*.onnx": _ONNX,
+    "weights.npz": _MLX,
 }
 
 
@@ -27,13 +29,16 @@ def refuse_foreign_file(model: str, path: Path) -> None:
         raise CheckpointError(f"{path} cannot be read: {error.strerror}") from error
     if magic in (b"lmgg", b"GGUF"):
         raise _refusal(model, _GGML)
+    refuse_foreign_listing(model, [path.name] if path.suffix in (".onnx", ".npz") else [])
+    if path.name == "model.bin" and any(path.parent.glob(_VOCABULARY)):
+        raise _refusal(model, _CTRANSLATE2)
 
 
 def refuse_foreign_config(model: str, config: dict[str, Any]) -> None:
     if "model_type" not in config and config.keys() & {"suppress_ids", "lang_ids", "alignment_heads"}:
         raise _refusal(model, _CTRANSLATE2)
     if "n_audio_state" in config:
-        raise _refusal(model, "MLX's format")
+        raise _refusal(model, _MLX)
     if config.get("quantization_config"):
         raise _refusal(model, "a quantised form")
 

@@ -174,6 +174,10 @@ def test_a_file_of_openai_whisper_transcribes_as_the_same_weights_do(tmp_path, t
         ({"mine/ggml-model.bin": "lmgg"}, "mine", "ggml.*converted from"),
         ({"mine/config.json": '{"model_type": "whisper", "n_audio_state": 384}'}, "mine", "MLX"),
         ({"mine/model.safetensors": ""}, "mine/model.safetensors", "give its folder"),
+        ({"mine/model-00001-of-00002.safetensors": ""}, "mine/model-00001-of-00002.safetensors", "give its folder"),
+        ({"mine/model.bin": "", "mine/vocabulary.json": ""}, "mine/model.bin", "CTranslate2"),
+        ({"small-encoder.onnx": ""}, "small-encoder.onnx", "ONNX.*'small'"),
+        ({"mine/weights.npz": ""}, "mine/weights.npz", "MLX"),
         ({"talk.wav": "RIFF"}, "talk.wav", "talk.wav is (not a file of plain tensors|damaged)"),
     ],
 )  # fmt: skip
