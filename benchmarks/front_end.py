@@ -16,7 +16,7 @@ import av
 import numpy as np
 import torch
 
-from tests.media import RATE, speech, write_media
+from tests.media import CODECS, RATE, audio_packets, speech
 from whisperapp.audio import BLOCK_SECONDS
 from whisperapp.audio.recording import open_audio
 from whisperapp.models.vad import FRAME, VoiceDetector
@@ -58,9 +58,13 @@ def processor_seconds(work: Callable[[], None]) -> float:
 
 
 def write(path: Path, samples: np.ndarray, rate: int, channels: int) -> Path:
-    # With its bit reservoir, the MP3 encoder in PyAV 19.2 fails at the end of 44.1 kHz stereo.
-    options = {"reservoir": "0"} if path.suffix == ".mp3" else None
-    return write_media(path, np.stack([samples, np.roll(samples, RATE)][:channels]), rate=rate, options=options)
+    sound = np.stack([samples, np.roll(samples, RATE)][:channels])
+    with av.open(path, "w") as container:
+        packets = audio_packets(container, sound, CODECS[path.suffix], rate)
+        if path.suffix == ".mp3":  # With its bit reservoir, PyAV 19.2's encoder fails at the end of 44.1 kHz stereo.
+            container.streams.audio[0].codec_context.options = {"reservoir": "0"}
+        container.mux(list(packets))
+    return path
 
 
 def looped(path: Path, seconds: int) -> Path:
