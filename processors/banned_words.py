@@ -42,8 +42,8 @@ class BannedWords(Rule):
         self._index = _index(vocabulary, spellings)
         self._applies, self._limit = vocabulary.tensor([True], torch.bool), vocabulary.tensor([limit])
         ahead = (range(position + 1, position + 1 + _CHARACTER) for position in range(limit + 1))
-        unfree = [any(position in forced or position >= limit for position in positions) for positions in ahead]
-        self._near_forced = vocabulary.tensor([unfree], torch.bool)
+        near_forced = [any(position in forced or position >= limit for position in positions) for positions in ahead]
+        self._near_forced = vocabulary.tensor([near_forced], torch.bool)
         forms = _all_forms(tuple(phrases))
         begun: dict[Suffix, dict[int, float]] = defaultdict(dict)
         # A token with no bytes could hide inside a word.
@@ -89,7 +89,7 @@ class BannedWords(Rule):
         return logits.add_(ban_where(gives_up)[:, None])  # A row with nothing left ends.
 
     def _ends_on_a_word(self, history: History, read: Tensor, waiting: Tensor) -> Tensor:
-        """Part of a character after a banned word settles nothing, so this looks behind it."""
+        """Whether each row ends on a banned word, ignoring an unfinished character after it."""
         places = torch.arange(self._unfinished.depth + 1, device=read.device)
         settled = read.gather(1, places + self._index.waiting_sizes[waiting, None])
         return self._unfinished.find(history, settled[:, :-1], settled[:, 1:] & _MID_WORD).any(1)

@@ -19,7 +19,7 @@ from .timestamps import TimestampRules
 from .vocabulary import BANNED, Vocabulary
 
 # A later one has the last word over an earlier one. The user's own processors come between these two groups.
-NUDGES = (RepeatPenalties, Hotwords)
+ADJUSTMENTS = (RepeatPenalties, Hotwords)
 BANS = (
     Mask,
     OpeningMasks,
@@ -41,21 +41,21 @@ class Chain:
     def __init__(self, vocabulary: Vocabulary, rules: Iterable[Rule] = (), own: Sequence[Processor] = ()) -> None:
         self.vocabulary, self.own = vocabulary, own
         self.rules: dict[type, Any] = {type(rule): rule for rule in rules}
-        self._nudges, self._bans = (
-            [self.rules[kind] for kind in kinds if kind in self.rules] for kinds in (NUDGES, BANS)
+        self._adjustments, self._bans = (
+            [self.rules[kind] for kind in kinds if kind in self.rules] for kinds in (ADJUSTMENTS, BANS)
         )
 
     @property
     def sample(self) -> Sampler:
-        """It affects the choice only, never the score."""
+        """The sampler. It affects the choice of token, never the scores."""
         return self.rules[Sampler]
 
     def __call__(self, logits: Tensor, history: History) -> Tensor:
         """Log probabilities [rows, vocabulary], -inf for what is banned. `logits` may be overwritten."""
-        # A history remembers what it works out, and the caller may refill its tensors for the next step.
+        # A fresh copy: a history caches derived tensors, and the caller refills its own for each step.
         history = replace(history)
         logits = logits.float()
-        for processor in self._nudges:
+        for processor in self._adjustments:
             logits = processor(logits, history)
         for processor in self.own:
             logits = processor(logits, history).float().nan_to_num(nan=BANNED, posinf=_CERTAIN, neginf=BANNED)
@@ -64,7 +64,7 @@ class Chain:
         return self._scores(logits)
 
     def _scores(self, logits: Tensor) -> Tensor:
-        """A log-softmax in which a row with everything banned ends, which needs no search for such rows."""
+        """A log-softmax. End-of-text gets a tiny floor, so that it wins in a row where everything is banned."""
         end = self.vocabulary.end_of_text
         logits[:, end].clamp_(min=_LAST_RESORT)
         scores = logits.log_softmax(1)

@@ -17,8 +17,8 @@ class History:
     tokens [rows, span]: generated tokens, without the prompt; any valid id past a row's length, and span > length.
     lengths [rows]: how many each row has.
     speech_end [rows]: where the window's speech ends, in 20 ms steps; 0 if unknown.
-    retracted [rows]: only from a caller that can take tokens back, up to where it has had to; see `BannedWords`.
-    slots [rows]: the row of the rules' tables that each goes by; None if the tables have only one.
+    retracted [rows]: up to which position tokens were taken back, or None if none can be; see `BannedWords`.
+    slots [rows]: each row's index in the rules' tables; None if the tables have only one.
     """
 
     tokens: Tensor

@@ -19,9 +19,10 @@ ONWARD = 6.0  # What each later token gets.
 
 
 class Hotwords(Rule):
-    """Boosts the first token of each of `phrases`, and more, each token that carries on one that the text has begun.
+    """Boosts each phrase's first token, and more strongly each token that continues a phrase already begun.
 
-    `ranks` are those of `frequency_ranks`. `unprompted` phrases are only carried on. `strength` scales all.
+    `ranks` are those of `frequency_ranks`. `unprompted` phrases get no boost for their first token.
+    `strength` scales every boost.
     """
 
     def __init__(

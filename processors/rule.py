@@ -1,4 +1,4 @@
-"""What lets rows with different settings share one step."""
+"""The base of the built-in processors, which lets rows with different settings share one step."""
 
 from collections.abc import Callable, Sequence
 from copy import copy

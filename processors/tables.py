@@ -16,7 +16,7 @@ class SlotTables:
     """Tables are written in place, so a captured graph goes on working when a slot gets other settings."""
 
     def __init__(self, slots: int) -> None:
-        self.moves = 0  # How often a table has moved, which voids the graphs that were captured before.
+        self.moves = 0  # How often a table was reallocated, which invalidates the graphs captured before.
         self._chains: list[Chain | None] = [None] * slots
         self._rules: dict[type, Rule] = {}
 

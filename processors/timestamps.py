@@ -36,8 +36,8 @@ class TimestampRules(Rule):
             too_early | (stamped ^ closed) | (empty & (ids > history.setting(self._latest_start))), BANNED
         )
 
-        # Whisper likes to stop a few seconds short, expecting the next window to start there. Ours are cut already.
-        # An opening timestamp is the model's own word that speech begins there, so little may be left after it.
+        # Whisper likes to stop a few seconds short, expecting the next window to start there. Ours does not.
+        # An opening timestamp means that the model hears speech there, so less may be left after it.
         left = history.speech_end[:, None] + first - last
         speech_left = stamped & (left > torch.where(closed, _LEFT_AFTER_CLOSING, _LEFT_AFTER_OPENING))
         end.masked_fill_(empty | speech_left, BANNED)

@@ -1,4 +1,4 @@
-"""Where a checkpoint's files lie. hub.py has the other kind of place."""
+"""A checkpoint's files: the interface, and a folder on disk. `Snapshot` in hub.py is the same for the hub."""
 
 import json
 from dataclasses import dataclass

@@ -14,8 +14,8 @@ from .errors import CheckpointError
 from .weights import EMBEDDING, OUTPUT, LazyTensor, Tensors
 
 _MERGE_IT = "merge it with PEFT's merge_and_unload(), and load what save_pretrained() then writes"
-# Other ways to start, such as PiSSA, also change the base model, and the adapter does not hold that change.
-_PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal")
+# Others, such as PiSSA, also change the base model, and the adapter does not hold that change.
+_PLAIN_INITIALISATIONS = (True, False, "gaussian", "eva", "orthogonal")
 _VARIANTS = "alora_invocation_tokens arrow_config kasa_config layer_replication target_parameters use_bdlora use_qalora"
 _FACTOR = re.compile(r"(.+)\.lora_(A|B|embedding_A|embedding_B|magnitude_vector)(?:\.weight)?")
 
@@ -25,13 +25,13 @@ class Adapter:
         self._config, self._model = config, model
         if config.get("peft_type") != "LORA":
             raise self._unsupported(str(config.get("peft_type")))
-        if (start := config.get("init_lora_weights", True)) not in _PLAIN_STARTS:
-            raise self._unsupported(f"init_lora_weights={start}")
+        if (initialisation := config.get("init_lora_weights", True)) not in _PLAIN_INITIALISATIONS:
+            raise self._unsupported(f"init_lora_weights={initialisation}")
         if variant := next(filter(config.get, _VARIANTS.split()), None):
             raise self._unsupported(variant)
 
     def merged(self, base: Tensors, own: Tensors) -> Tensors:
-        """Every tensor of the adapter is used, or refused. The sums are made as each layer is read."""
+        """Every tensor of the adapter is used, or refused. Each layer is merged when it is read."""
         tensors = {OUTPUT: base[EMBEDDING]} | base  # An adapter may change one side of the tied embedding alone.
         factors: defaultdict[str, Tensors] = defaultdict(dict)
         for saved_name, tensor in own.items():

@@ -263,7 +263,7 @@ def test_memory_does_not_grow_with_length():
 def test_reading_a_file_needs_no_torch_and_decoding_it_no_numpy():
     code = f"""
 import sys
-import whisperapp.audio.piece_server, whisperapp.audio.probe
+import whisperapp.audio.piece_process, whisperapp.audio.probe
 assert "numpy" not in sys.modules
 from whisperapp.audio.recording import open_audio
 assert list(open_audio({str(path_of("short"))!r}).blocks()) and "torch" not in sys.modules

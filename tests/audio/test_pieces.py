@@ -92,7 +92,7 @@ def test_seams_leave_no_trace(tmp_path, monkeypatch, name, options):
     path = write_media(tmp_path / name, TALK[: 10 * RATE], **options)
     whole, _ = read(path)
     monkeypatch.setattr(decoder, "PIECE_SECONDS", 2)
-    monkeypatch.setattr(decoder, "PRE_ROLL", 3)
+    monkeypatch.setattr(decoder, "PRE_ROLL_RATIO", 3)
     pieced, recording = read(path)
     assert (len(pieced), recording.warnings) == (len(whole), [])
     if options.get("codec") == "ac3" or options == {"rate": 24_000}:  # These codecs may add random noise.

@@ -21,7 +21,7 @@ ZERO_CROSSINGS = 16
 
 
 def is_tensor(audio: object) -> bool:
-    """Importing torch takes seconds, and whoever has a tensor has done that."""
+    """Without importing torch, which takes seconds: if it is not imported yet, nothing is a tensor."""
     return isinstance(audio, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 

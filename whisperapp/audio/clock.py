@@ -1,4 +1,4 @@
-"""Which of a container's timestamps to believe."""
+"""Place decoded frames in time, following real gaps and overlaps and ignoring wrong timestamps."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -14,11 +14,11 @@ from .frames import Frames
 from .source import Chunk
 
 TOLERANCE = 0.015  # Seconds. Less than one packet of most codecs, and more than timestamps are rounded by.
-OPENING = 0.25  # A gap this early is how a fragmented MP4 delays its sound.
-LOOK_AHEAD = (0.5, 15.0)  # A jump is believed if it lasts as long as it is large, within these bounds.
-STUCK = 0.1  # Timestamps that fall this much further behind while we look ahead are not running.
+OPENING = 0.25  # A gap this early is no loss: it is how a fragmented MP4 delays its sound.
+LOOK_AHEAD = (0.5, 15.0)  # A jump of n seconds is real if it persists for n seconds, clipped to these bounds.
+STUCK = 0.1  # Timestamps that fall this much further behind during the look-ahead have stopped.
 MAX_AHEAD = 1000  # Frames.
-ROUNDING = 16  # Samples by which resampled sound may differ in length from its frames before that is made good.
+ROUNDING = 16  # A chunk that would start within this many samples of the last one's end starts exactly there.
 
 
 class Clock:
@@ -42,13 +42,13 @@ class Clock:
             starts = np.concatenate([[0], frames.seconds.cumsum()])
             origins = frames.stamps - starts[:-1]
             first = index = 0
-            while len(astray := np.flatnonzero(np.abs(origins[index:] + self._shift - origin) > TOLERANCE)):
-                index += astray[0]
+            while len(mistimed := np.flatnonzero(np.abs(origins[index:] + self._shift - origin) > TOLERANCE)):
+                index += mistimed[0]
                 position = float(origin + starts[index])
                 if jump := self._jump(frames, index, position):
                     if index > first:
                         yield self._chunk(frames, origin, starts, first, index)
-                    # A demuxer passes over damage without a word.
+                    # A demuxer skips damaged data silently, so a gap is its only sign.
                     if jump > AUDIBLE_GAP and self.end is not None and position > OPENING:
                         self._damage.lost(position)
                     origin, first = origin + jump, index
@@ -71,7 +71,7 @@ class Clock:
         jump = min(offsets, key=abs)
         if abs(jump) <= TOLERANCE:  # Jitter, or a damaged timestamp.
             return 0.0
-        if jump > LOOK_AHEAD[1] and index == len(frames.stamps) - 1 and not self._ahead:  # No frame can bear it out.
+        if jump > LOOK_AHEAD[1] and index == len(frames.stamps) - 1 and not self._ahead:  # No later frame confirms it.
             return 0.0
         if jump > 0:
             self._gaps += jump

@@ -18,19 +18,19 @@ from .input_file import InputFile
 from .overlaps import without_overlaps
 from .parts import Unsized, part_at, sample_chunk
 from .processes import decoded
-from .runs import Run
+from .runs import FrameRun
 from .shots import shot_changes_in
 from .source import Chunk, Source
 from .tracks import best_track, has_format, picture_of
 from .truncation import FRAMINGS, ends_inside_packet
 
-# In a broadcast stream or an FLV file, a track shows itself only with its first packet.
-PATIENT = {"analyzeduration": str(600 * av.time_base), "probesize": str(200 << 20)}
+# In a broadcast stream or an FLV file, a track's format is known only from its first packet, which may come late.
+LONG_PROBE = {"analyzeduration": str(600 * av.time_base), "probesize": str(200 << 20)}
 # FFmpeg searches a WAV file's first 32 packets for disguised surround sound, which takes longer than decoding a clip.
-HASTY = {"max_probe_packets": "2"}
+SHORT_PROBE = {"max_probe_packets": "2"}
 # With its parser on, FFmpeg hides how many bytes of a bare AAC file it passed over as damaged.
 UNPARSED = {"fflags": "+noparse"}
-PRE_ROLL = 1.0  # Seconds decoded before `start`: a codec needs some to settle after a seek.
+PRE_ROLL = 1.0  # Seconds decoded before `start`: a codec's output is wrong just after a seek.
 
 
 class Container(Source):
@@ -45,22 +45,22 @@ class Container(Source):
             container, options = self._open(track)
             self._file.check()
             self.track = self._choose(container, track, languages)
-            self._time(container)
+            self._read_duration(container)
             self._demuxer = Demuxer(self._part, container, self.track, options)
         except BaseException:
             self._file.close()
             raise
 
     def _open(self, track: int | None) -> tuple[InputContainer, dict[str, str]]:
-        """A quick look, and a second one in the few cases that need it."""
-        options = PATIENT
+        """Open the file with a short probe, and again only if that does not describe the track or it is bare AAC."""
+        options = LONG_PROBE
         if self.seekable:
-            quick = HASTY if self._file.peek(4) == b"RIFF" else {}
+            quick = SHORT_PROBE if self._file.peek(4) == b"RIFF" else {}
             container = self._part.open(quick)
-            if _described(container, track):
+            if _has_track_format(container, track):
                 if container.format.name != "aac":
                     return container, quick
-                self._time(container)  # FFmpeg's estimate needs the parser.
+                self._read_duration(container)  # FFmpeg's estimate needs the parser.
                 options = UNPARSED
         return self._part.open(options), options
 
@@ -84,7 +84,7 @@ class Container(Source):
             self.frame_rate = float(picture.guessed_rate)
         return track
 
-    def _time(self, container: InputContainer) -> None:
+    def _read_duration(self, container: InputContainer) -> None:
         seconds = (container.duration or 0) / av.time_base
         if self._samples and isinstance(self._part, Unsized) and container.bit_rate:
             seconds = ((self._file.size or self._samples.end) - self._samples.start) * 8 / container.bit_rate
@@ -136,7 +136,7 @@ class Container(Source):
         self._file.close()
 
 
-def _until_end(track: Iterable[Decoded], ends: list[TrackEnd]) -> Iterator[Run | Loss]:
+def _until_end(track: Iterable[Decoded], ends: list[TrackEnd]) -> Iterator[FrameRun | Loss]:
     for each in track:
         if isinstance(each, TrackEnd):
             ends.append(each)
@@ -144,6 +144,6 @@ def _until_end(track: Iterable[Decoded], ends: list[TrackEnd]) -> Iterator[Run |
             yield each
 
 
-def _described(container: InputContainer, track: int | None) -> bool:
+def _has_track_format(container: InputContainer, track: int | None) -> bool:
     tracks = container.streams.audio
     return any(map(has_format, tracks if track is None else tracks[track : track + 1]))

@@ -13,7 +13,7 @@ class Damage:
     """Only the first fault of each kind is reported."""
 
     def __init__(self, warnings: list[str]) -> None:
-        self.start = 0.0  # Nothing is reported before it, where a codec is still settling.
+        self.start = 0.0  # Nothing is reported before it, where the codec is only being primed.
         self._warnings = warnings
         self._loss: tuple[float | None, str] | None = None
         self._overlapped = False
@@ -29,13 +29,13 @@ class Damage:
             self._overlapped = True
             self._warnings.append(
                 f"timestamps overlap by {seconds:.2f} s at {time:.1f} s: all sound is kept, "
-                "and times are late by up to that much until pauses make it good"
+                "and times are late by up to that much until later pauses have been shortened"
             )
 
-    def ended(self, time: float, promised: float | None, torn: bool) -> None:
-        """`torn` is whether the file ends inside a packet."""
+    def ended(self, time: float, promised: float | None, is_truncated: bool) -> None:
+        """`is_truncated` is whether the file ends inside a packet."""
         early = promised is not None and time < promised - SHORTFALL
-        if early or torn:
+        if early or is_truncated:
             if self._loss and (self._loss[0] or 0) > max(0, time - SHORTFALL):  # That was the cut itself.
                 self._warnings.remove(self._loss[1])
             of = f" of {promised:.1f} s" if early else ""

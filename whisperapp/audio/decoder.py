@@ -16,13 +16,13 @@ from av.audio.codeccontext import AudioCodecContext
 
 from . import RATE, limits
 from .demuxer import Demuxer
-from .runs import Run, RunBuilder
+from .runs import FrameRun, RunBuilder
 
 PIECE_SECONDS = 48  # The first window lies within the first piece.
 MAX_PIECE = 4096  # Packets.
-PRE_ROLL = 48  # A piece's decoder settles on one in this many of the packets of the piece before.
+PRE_ROLL_RATIO = 48  # A new decoder is primed with the last 1/48 of the packets of the piece before.
 LEAD_IN, LEAD_OUT = 8, 4  # Frames before and packets after a piece, for the resampler's filter.
-# Codecs that can be taken up at any packet. Others are decoded in one piece.
+# Codecs whose decoding can start at any packet. Others are decoded in one piece.
 RESTARTABLE = {"aac", "ac3", "alac", "eac3", "flac", "mp2", "mp3", "opus", "vorbis"}
 TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")  # Found between and after bare frames, where they take no time.
 
@@ -42,7 +42,7 @@ class TrackEnd(NamedTuple):
     joined: bool  # There were several parts.
 
 
-Decoded: TypeAlias = Run | Loss | TrackEnd
+Decoded: TypeAlias = FrameRun | Loss | TrackEnd
 
 
 class TrackDecoder:
@@ -56,10 +56,10 @@ class TrackDecoder:
         self._after: list[av.Packet] = []
         self._first = b""  # A part's first packet, which in AAC may be the only one to describe the channels.
         self._fixed_size = 0  # Packets in each piece, where a table lists them all.
-        if (listed := demuxer.listed()) and self.is_divisible:
+        if (count := demuxer.indexed_packets()) and self.is_divisible:
             index = demuxer.track.index_entries
-            seconds = (index[listed - 1].timestamp - index[0].timestamp) * demuxer.tick
-            self._fixed_size = min(max(round(PIECE_SECONDS * listed / (seconds or 1)), PRE_ROLL), MAX_PIECE)
+            seconds = (index[count - 1].timestamp - index[0].timestamp) * demuxer.tick
+            self._fixed_size = min(max(round(PIECE_SECONDS * count / (seconds or 1)), PRE_ROLL_RATIO), MAX_PIECE)
 
     @property
     def is_divisible(self) -> bool:
@@ -89,7 +89,7 @@ class TrackDecoder:
         return True
 
     def _packets(self) -> Iterator[av.Packet]:
-        """The next piece's."""
+        """The packets of the next piece."""
         packets, self._after = chain(self._after, self._demuxer.packets), []
         return self._until_seam(packets) if self._divide else packets
 
@@ -101,27 +101,26 @@ class TrackDecoder:
             yield packet
             recent.append(packet)
             ticks -= packet.duration or 0
-            if count == most or (ticks <= 0 and count >= PRE_ROLL):
+            if count == most or (ticks <= 0 and count >= PRE_ROLL_RATIO):
                 break
         self._before, self._after = list(recent)[-_pre_roll(count) :], list(islice(packets, LEAD_OUT))
 
-    def leap_to(self, number: int) -> None:
+    def seek_piece(self, number: int) -> None:
         """Where a table lists every packet, seek to a piece instead of demuxing all before it."""
-        if self._fixed_size and self._next < number < self._demuxer.listed() / self._fixed_size and self._has_more():
-            if not self._next:  # Whoever decodes the first piece does not check it.
-                deque(self._packets(), maxlen=0)
-                self._next = 1
-                self.check_place()
-            count = _pre_roll(self._fixed_size)
-            packets = self._demuxer.seek_packet(number * self._fixed_size - count)
-            self._before, self._after, self._next = (
-                list(islice(packets, count)),
-                list(islice(packets, LEAD_OUT)),
-                number,
-            )
-            self.check_place()
+        size = self._fixed_size
+        if not (size and self._next < number < self._demuxer.indexed_packets() / size and self._has_more()):
+            return
+        if not self._next:  # The parent process decodes the first piece, and does not check it against the table.
+            deque(self._packets(), maxlen=0)
+            self._next = 1
+            self.check_position()
+        count = _pre_roll(size)
+        packets = self._demuxer.seek_packet(number * size - count)
+        self._before, self._after = list(islice(packets, count)), list(islice(packets, LEAD_OUT))
+        self._next = number
+        self.check_position()
 
-    def check_place(self) -> None:
+    def check_position(self) -> None:
         """Raises `LookupError` unless counting packets and reading the table agree on where the next piece begins."""
         if self._fixed_size:
             index, first = self._demuxer.track.index_entries, self._next * self._fixed_size
@@ -179,11 +178,11 @@ class TrackDecoder:
 
 
 def _pre_roll(count: int) -> int:
-    return 2 + count // PRE_ROLL
+    return 2 + count // PRE_ROLL_RATIO
 
 
 def _frames(codec: AudioCodecContext, packets: Iterable[av.Packet]) -> list[av.AudioFrame]:
-    """Of packets that belong to another piece, which will report any damage in them."""
+    """Decode packets that belong to another piece. Damage is ignored, since that piece reports it."""
     frames = []
     for packet in packets:
         with suppress(av.FFmpegError):

@@ -105,7 +105,7 @@ class Demuxer:
             if not self.next_part():
                 return reached
 
-    def listed(self) -> int:
+    def indexed_packets(self) -> int:
         """How many packets an MP4 file's table lists; 0 if they cannot be found by their numbers."""
         count = len(self.track.index_entries)
         is_whole = 0.99 * self.track.frames <= count <= self.track.frames  # A fragmented file states none.

@@ -1,6 +1,7 @@
 """A downmix that keeps the level of the loudest channel, whatever the others hold.
 
-A plain mean cancels right = -left, and makes speech on one channel of six 16 dB quieter.
+A plain mean cancels right = -left, and makes speech on one channel of six 16 dB quieter. Here the loudest channel is
+the lead, and another's share is how much of the lead's signal it holds: 1 for a copy, -1 for an inverted one.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ from .level import FRAME, STEADY, frame_levels
 
 FADE = 320  # Samples over which the weights move to those of a new block.
 TAKEOVER = 2.0  # Times the lead's energy that makes another channel the lead; equal ones must not swap at every block.
-OPPOSED = -0.1  # A channel's share of the lead. Unrelated sounds stay nearer to zero.
+OPPOSED = -0.1  # A share below this is opposite polarity. Unrelated sounds stay nearer to zero.
 SURROUND = 0.5  # Weight of the other channels beside a centre channel.
 
 
@@ -37,14 +38,14 @@ class Downmix:
         energy = np.einsum("cn,cn->c", sound, sound)
         if energy.max() > TAKEOVER * energy[self._lead]:
             self._lead = int(energy.argmax())
-        share = np.einsum("cn,n->c", sound, sound[self._lead]) / max(energy[self._lead], 1e-20)  # Of the lead, in each.
+        share = np.einsum("cn,n->c", sound, sound[self._lead]) / max(energy[self._lead], 1e-20)
         # A channel that opposes the lead is faded out. Inverting it would cancel whatever the two have in phase.
         weights = np.clip(1 + 2 * share, 0, 1)
         if centre is not None:
             weights[np.arange(len(weights)) != centre] *= SURROUND
         lead_weight = weights[self._lead]
         for channel in np.flatnonzero(share < OPPOSED):
-            # What it holds besides, such as speech under opposed hum, is kept: more of the lead cancels the rest.
+            # If it also holds speech of its own, keep it, and add enough of the lead to cancel the opposed part.
             if _fluctuates(sound[channel] - share[channel] * sound[self._lead]):
                 weights[channel] = lead_weight
                 weights[self._lead] -= lead_weight * share[channel]

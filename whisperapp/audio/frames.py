@@ -1,4 +1,4 @@
-"""From what the decoder gives to frames with timestamps, and warnings about those that are missing."""
+"""Give decoded frames their timestamps in seconds, and report the packets that were lost."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from .damage import Damage
 from .decoder import Loss
-from .runs import Run
+from .runs import FrameRun
 
 
 class Frames(NamedTuple):
@@ -17,7 +17,7 @@ class Frames(NamedTuple):
     centre: int | None = None
 
 
-def stamped(decoded: Iterable[Run | Loss], damage: Damage) -> Iterator[Frames]:
+def stamped(decoded: Iterable[FrameRun | Loss], damage: Damage) -> Iterator[Frames]:
     for each in decoded:
         if isinstance(each, Loss):
             damage.lost(each.stamp)
@@ -25,12 +25,12 @@ def stamped(decoded: Iterable[Run | Loss], damage: Damage) -> Iterator[Frames]:
             yield _frames(each)
 
 
-def counted(decoded: Iterable[Run | Loss], damage: Damage) -> Iterator[Frames]:
+def counted(decoded: Iterable[FrameRun | Loss], damage: Damage) -> Iterator[Frames]:
     """For formats without timestamps. Damaged bytes are taken to last as long as the good ones before them."""
     time: float | None = None
     lost_from, good_bytes, good_seconds = None, 0, 0.0
     for each in decoded:
-        if isinstance(each, Run):
+        if isinstance(each, FrameRun):
             frames = _frames(each)
             if time is None:
                 time = float(np.nan_to_num(frames.stamps[0]))
@@ -49,7 +49,7 @@ def counted(decoded: Iterable[Run | Loss], damage: Damage) -> Iterator[Frames]:
             damage.lost(time)
 
 
-def _frames(run: Run) -> Frames:
+def _frames(run: FrameRun) -> Frames:
     samples = np.frombuffer(run.samples, np.float32).reshape(run.channels, -1)
     return Frames(
         np.array(run.pts, float) * run.tick - run.origin, np.array(run.lengths) / run.rate, samples, run.centre

@@ -1,4 +1,4 @@
-"""Sound that is stamped with times already taken.
+"""Sound whose timestamps overlap those of the sound before it.
 
 If it repeats what was there, it is left out. If it is new, it is kept, and the pauses after it are shortened until the
 sound is on the container's clock again.
@@ -34,7 +34,7 @@ def without_overlaps(chunks: Iterable[Chunk], damage: Damage) -> Iterator[Chunk]
         elif overlap > 0:
             chunk = chunk._replace(position=chunk.position + overlap, samples=chunk.samples[:, overlap:])
         else:
-            late = max(0, late + overlap)  # A gap makes up for it too.
+            late = max(0, late + overlap)  # A gap absorbs the delay, as a pause does.
         reached = chunk.end
         with np.errstate(all="ignore"):  # What is not a number is refused later.
             recent = np.concatenate([recent, chunk.samples[:, -REMEMBERED:].sum(0)])[-REMEMBERED:]

@@ -1,4 +1,4 @@
-"""Views of an input that keep FFmpeg from stopping before its sound does.
+"""Views of an input through which FFmpeg reads all of its sound, even past a wrong length or a join.
 
 Most inputs are one part. Ogg and WAV files that were joined end to end are several, and each is opened by itself.
 """
@@ -15,7 +15,7 @@ from .input_file import InputFile
 
 # Playlists, concat scripts and reference movies open their parts through a protocol, and no protocol has this name.
 SEALED = {"protocol_whitelist": "none"}
-# Tags are often not UTF-8. PyAV 19 takes that in its stride, and no longer knows this argument.
+# Tags are often not UTF-8. PyAV 19 accepts that by default, and no longer has this argument.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 FIRST_PAGE = b"OggS\0\2" + bytes(8)  # Of an Ogg stream.
@@ -83,7 +83,7 @@ class SampleChunk(NamedTuple):
 class Unsized(Part):
     """A WAV or AIFF file whose samples go on until something else does, whatever length its header states."""
 
-    seeks_exactly = False  # Another part may lie there.
+    seeks_exactly = False  # A seek could land in a joined file.
 
     def __init__(self, file: InputFile, chunk: SampleChunk) -> None:
         super().__init__(file)

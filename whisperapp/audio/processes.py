@@ -1,8 +1,8 @@
 """Share a track's pieces among processes.
 
 Threads would not do: PyAV takes the interpreter's lock four times for each packet, and two threads decode AAC no faster
-than one. Each process demuxes the whole file, which is cheap, so that no seek has to be trusted. Only in MP4, where a
-table shows whether a seek was right, do they leap.
+than one. Each process demuxes the whole file, which is cheap and avoids inexact seeks. They seek only in MP4, whose
+table of packets shows whether a seek was right.
 """
 
 import io
@@ -38,21 +38,21 @@ def decoded(
 ) -> Generator[Decoded, None, None]:
     """All that follows `skip_to`, where the demuxer stands. `seconds` is how much will be read, if that is known."""
     decoder = TrackDecoder(demuxer)
-    lanes = _lanes(demuxer, seconds, cores) if cores > 1 and decoder.is_divisible else 0
+    wanted = _process_count(demuxer, seconds, cores) if cores > 1 and decoder.is_divisible else 0
     # Only one starts before the first window has been read, and none if a copy must be made: that would delay it.
-    early = min(lanes, not _in_memory(demuxer.file.raw))
+    early = min(wanted, not _in_memory(demuxer.file.raw))
     with ExitStack() as stack:
         file = cache(partial(_on_disk, demuxer.file.raw, stack))
         processes: dict[int, Iterator[list[Decoded] | None]] = {}
         for number in count():
-            for lane in range(len(processes), lanes if number else early):
-                processes[lane] = repeat(None)
+            for index in range(len(processes), wanted if number else early):
+                processes[index] = repeat(None)
                 with suppress(OSError):  # There is no room for a process, or for a copy.
-                    processes[lane] = _start(file(), demuxer, skip_to, OWN_PIECES + lane, lanes, stack)
-            piece = next(processes[(number - OWN_PIECES) % lanes]) if lanes and number >= OWN_PIECES else None
+                    processes[index] = _start(file(), demuxer, skip_to, OWN_PIECES + index, wanted, stack)
+            piece = next(processes[(number - OWN_PIECES) % wanted]) if wanted and number >= OWN_PIECES else None
             if piece is None and number >= OWN_PIECES:
-                # What stopped a process, if it lies in the file, now happens here and is reported as on one core.
-                lanes = 0
+                # A process failed, so the rest is decoded here. A fault in the file is then reported as on one core.
+                wanted = 0
                 stack.close()
             for each in decoder.piece(number) if piece is None else piece:
                 yield each
@@ -60,7 +60,7 @@ def decoded(
                     return
 
 
-def _lanes(demuxer: Demuxer, seconds: float | None, cores: int) -> int:
+def _process_count(demuxer: Demuxer, seconds: float | None, cores: int) -> int:
     raw, size = demuxer.file.raw, demuxer.file.size
     # A frozen or embedded program is its own `sys.executable`.
     if not (hasattr(os, "pread") and Path(sys.executable or "").name.lower().startswith("python")):
@@ -93,7 +93,7 @@ def _start(
     task = {"name": demuxer.file.name, "track": demuxer.number, "options": demuxer.options, "skip_to": skip_to}
     path = [*sys.path, str(Path(__file__).parents[2])]  # An editable install is not on the path.
     process = subprocess.Popen(
-        [sys.executable, "-PSm", f"{__package__}.piece_server", json.dumps(task | {"first": first, "step": step})],
+        [sys.executable, "-PSm", f"{__package__}.piece_process", json.dumps(task | {"first": first, "step": step})],
         stdin=file,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

@@ -22,7 +22,7 @@ else:
 AudioInput: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | Tensor
 
 BLOCK = BLOCK_SECONDS * RATE
-WORTH_SKIPPING = 3 * BLOCK  # A source has decoded up to two blocks more than it has given.
+WORTH_SKIPPING = 3 * BLOCK  # Between excerpts. A source has decoded up to two blocks more than it has given.
 LOUDEST = 8.0  # Times full scale. Float recorders do go above 1.
 
 

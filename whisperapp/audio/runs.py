@@ -14,7 +14,7 @@ STEP = 1 << 16  # Samples resampled at a time, over all channels. So few stay in
 SAMPLE_BYTES = 4
 
 
-class Run(NamedTuple):
+class FrameRun(NamedTuple):
     """Frames of one format that were decoded one after another, whatever their timestamps say."""
 
     pts: list[int | None]  # Of each frame.
@@ -67,7 +67,7 @@ class RunBuilder:
             self._queued.read(surplus)
         self._start, self._pts, self._lengths = self._queued.samples, [], []
 
-    def take(self) -> list[Run]:
+    def take(self) -> list[FrameRun]:
         """Resample the queue. Once a block is full, return its frames but the few that the resampler holds back."""
         self._resample(flush=False)
         is_full = self._queued.samples_written > self._due
@@ -78,7 +78,7 @@ class RunBuilder:
         ends = list(accumulate(self._lengths[:-1], initial=self._start))[1:]
         return self._run(bisect_right(ends, self._resampled.samples_written, key=self._output), to_the_end=False)
 
-    def finish(self, following: list[av.AudioFrame]) -> list[Run]:
+    def finish(self, following: list[av.AudioFrame]) -> list[FrameRun]:
         """`following` are the frames that the next run will begin with, which the filter needs to see."""
         count = len(self._lengths)
         for frame in following:
@@ -97,7 +97,7 @@ class RunBuilder:
     def _output(self, samples: int) -> int:
         return -(-samples * RATE // self._rate)
 
-    def _run(self, count: int, to_the_end: bool) -> list[Run]:
+    def _run(self, count: int, to_the_end: bool) -> list[FrameRun]:
         if not count:
             return []
         pts, lengths = self._pts[:count], self._lengths[:count]
@@ -111,4 +111,4 @@ class RunBuilder:
         samples = bytearray().join(memoryview(plane)[first * SAMPLE_BYTES : last * SAMPLE_BYTES] for plane in planes)
         size, self.size = self.size, 0
         timing = pts, self._tick, self._origin, lengths, self._rate
-        return [Run(*timing, self._channels, samples, self._centre, self._offset, size)]
+        return [FrameRun(*timing, self._channels, samples, self._centre, self._offset, size)]

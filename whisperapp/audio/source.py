@@ -32,7 +32,7 @@ class Source(ABC):
 
     @abstractmethod
     def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk, None, None]:
-        """The sound from `start`, or somewhat before it, until the caller stops, which it will at `end`.
+        """The sound from `start`, or somewhat before it. `end` is only a hint: the caller stops reading there.
 
         It may be called again with a `start` well after what has been read.
         """

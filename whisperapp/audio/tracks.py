@@ -58,5 +58,5 @@ def best_track(tracks: Sequence[av.AudioStream], languages: tuple[str, ...]) -> 
 
 
 def picture_of(container: InputContainer) -> av.VideoStream | None:
-    """The film, which cover art is not."""
+    """The first video track that is not cover art."""
     return next((video for video in container.streams.video if Disposition.attached_pic not in video.disposition), None)

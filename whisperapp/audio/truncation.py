@@ -9,7 +9,7 @@ class Framing(NamedTuple):
     sync: bytes  # A pattern that each packet begins with.
     header: int  # Bytes needed to see the pattern and the size.
     size: Callable[[bytes], int]  # From a packet's first bytes.
-    proof: int  # Packets in a row that cannot be chance.
+    least_row: int  # This many packets in a row cannot be a chance match.
 
 
 FRAMINGS = {
@@ -30,10 +30,12 @@ def ends_inside_packet(format: str, tail: bytes) -> bool:
 
 
 def _overshoots(framing: Framing, tail: bytes) -> list[int]:
-    """For each row of packets that reaches the end, by how much it misses it. Tags or padding there leave none."""
+    """For each row of packets that reaches the file's end, the bytes by which it passes it. Empty after a tag."""
     rows: dict[int, int] = {}  # How many packets in a row end at an offset.
     for match in re.finditer(b"(?=%b)" % framing.sync, tail, re.DOTALL):
         if len(head := tail[match.start() : match.start() + 300]) >= framing.header:
             end = match.start() + framing.size(head)
             rows[end] = max(rows.get(end, 0), rows.get(match.start(), 0) + 1)
-    return [end - len(tail) for end, row in rows.items() if row >= framing.proof and end > len(tail) - framing.header]
+    return [
+        end - len(tail) for end, row in rows.items() if row >= framing.least_row and end > len(tail) - framing.header
+    ]

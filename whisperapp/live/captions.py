@@ -29,10 +29,10 @@ from .intake import Intake
 INTERVAL, LONGEST_INTERVAL = 0.5, 10.0  # Between passes.
 HEADROOM = 1.25  # Times a pass's own duration, so that a slow model makes fewer passes instead of falling behind.
 MARGIN = 0.75  # After a word, before it may settle.
-PATIENCE = 2.5  # After a word, before it must.
+LONGEST_WAIT = 2.5  # After a word, before it settles without agreement.
 PAUSE = 1.8  # After the last word, before the next pass starts afresh.
 SLACK = 0.3  # By which two passes may differ about where the settled text ends.
-UNREAD = 3.0  # Of sound without words that is kept, in case some are beginning.
+KEPT_WITHOUT_WORDS = 3.0  # Of sound, in case words are beginning in it.
 LONGEST_UNSETTLED = 15.0
 LEAST_CONTEXT, MOST_CONTEXT = 5.0, 11.0  # Of settled speech that passes hear again.
 FORGET = 6.0  # Without words, before earlier text is no longer shown; it would invite the model to go on.
@@ -59,7 +59,7 @@ class Captions:
 
 
 @dataclass(frozen=True)
-class _Heard:
+class _Unsettled:
     word: Word  # On the stream's clock.
     segment: Segment
 
@@ -78,12 +78,12 @@ class Live:
         self._is_language_kept = len(parsed.language) == 1
         self._options: dict[str, Any] = {"temperature": 0, **options, "word_timestamps": True, "sample_rate": None}
         self._options["beam_size"] = parsed.beam_size or 1  # A quicker pass is worth more here than a second beam.
-        transcriber.transcribe(np.zeros(RATE // 10, np.float32), **self._options)  # Does the model take the options?
+        transcriber.transcribe(np.zeros(RATE // 10, np.float32), **self._options)  # Raises if the options are bad.
         self._intake, self._lock, self._is_open = Intake(), Lock(), True
         self._samples, self._offset = np.zeros(0, np.float32), 0  # The buffer, and the samples that came before it.
         self._context: list[Word] = []  # The settled words in the buffer.
         self._earlier: list[Word] = []  # The last few before those.
-        self._pending: list[_Heard] = []
+        self._pending: list[_Unsettled] = []
         self._vote = None if parsed.multilingual else LanguageVote(tuple(LANGUAGES), SURE_LANGUAGE)
         self._due, self._settled_until, self._count = INTERVAL, 0.0, 0
 
@@ -130,8 +130,8 @@ class Live:
 
     def _pass(self, is_last: bool) -> list[Segment]:
         began, prefix = time.perf_counter(), _text(self._context).strip()
-        # A buffer that ends inside a word scores badly, and the next pass mends that for less than a retry would cost.
-        # Without a prefix, a bad score is needed to tell a noise from speech.
+        # A buffer that ends inside a word scores badly. The next pass corrects that, so a retry would be wasted.
+        # Without a prefix the threshold stays on, as it is what tells noise from speech.
         lenient: dict[str, Any] = {"logprob_threshold": None} if prefix else {}
         options = {**self._options, **lenient, "prefix": prefix or None, "initial_prompt": self._prompt()}
         transcript = self._transcriber.transcribe(self._samples, **options)
@@ -145,11 +145,11 @@ class Live:
         return settled
 
     def _prompt(self) -> str | None:
-        """Earlier text keeps names, case and punctuation going. In another language it would be translated into."""
+        """Earlier text keeps spelling and style. It is shown only once the language is fixed, which it would sway."""
         is_relevant = self._is_language_kept and self._now - self._settled_until < FORGET
         return (self._options.get("initial_prompt") or "") + (_text(self._earlier) if is_relevant else "") or None
 
-    def _new_words(self, transcript: Transcript, prefix: str) -> list[_Heard]:
+    def _new_words(self, transcript: Transcript, prefix: str) -> list[_Unsettled]:
         """What follows the prefix, which may end inside a word."""
         offset, text = self._offset / RATE, "".join(segment.text for segment in transcript.segments)
         known = text.find(prefix) + len(prefix) if prefix and transcript.text.startswith(prefix) else 0
@@ -159,30 +159,30 @@ class Live:
                 rest, known = word.word[known:], max(known - len(word.word), 0)
                 new = Word(rest, word.start + offset, word.end + offset, word.probability)
                 if spoken_places(rest) and not self._has_settled(new):
-                    heard.append(_Heard(new, segment))
+                    heard.append(_Unsettled(new, segment))
         return heard
 
     def _has_settled(self, word: Word) -> bool:
-        """The model may write its prefix twice, and where the engine hears no speech, it forces none."""
+        """Settled words can come again: the model may repeat the prefix, and without speech none is forced."""
         early = self._settled_until - (word.start + word.end) / 2
         return early > SLACK or (early > 0 and spell(word.word) in [spell(each.word) for each in self._context[-3:]])
 
-    def _ready(self, heard: list[_Heard]) -> int:
+    def _ready(self, heard: list[_Unsettled]) -> int:
         """How many of the words can settle."""
-        if self._now - max(self._settled_until, self._offset / RATE) > LONGEST_UNSETTLED + PATIENCE:
-            return sum(each.word.end < self._now - PATIENCE for each in heard) or len(heard)
+        if self._now - max(self._settled_until, self._offset / RATE) > LONGEST_UNSETTLED + LONGEST_WAIT:
+            return sum(each.word.end < self._now - LONGEST_WAIT for each in heard) or len(heard)
         count, agreed = 0, True
         for index, each in enumerate(heard):
             age = self._now - each.word.end
             agreed &= index < len(self._pending) and self._pending[index].word.word == each.word.word
-            if age < (MARGIN if agreed else PATIENCE):
+            if age < (MARGIN if agreed else LONGEST_WAIT):
                 break
             # A translation's words are in another order than the speech, so it settles by whole segments.
             if not self._is_translating or index + 1 == len(heard) or heard[index + 1].segment is not each.segment:
                 count = index + 1
         return count
 
-    def _settle(self, run: list[_Heard]) -> Segment:
+    def _settle(self, run: list[_Unsettled]) -> Segment:
         """Passes differ a little in their times, so a word may have to wait for the one before it."""
         words = []
         for each in run:
@@ -217,8 +217,8 @@ class Live:
         next_word = self._pending[0].word.start if self._pending else self._now
         context, start = self._context, self._offset / RATE
         if self._is_translating or next_word - self._settled_until > PAUSE:
-            context, start = [], max(start, self._settled_until, next_word - UNREAD)
-        while context and (self._settled_until - start > MOST_CONTEXT or self._is_wordy(context)):
+            context, start = [], max(start, self._settled_until, next_word - KEPT_WITHOUT_WORDS)
+        while context and (self._settled_until - start > MOST_CONTEXT or self._has_too_many_tokens(context)):
             first = self._best_cut(context)
             before, context = context[first - 1], context[first:]
             start = max(before.end, context[0].start - 0.2) if context else before.end
@@ -227,7 +227,7 @@ class Live:
         self._context, self._samples = context, self._samples[dropped:]
         self._offset += dropped
 
-    def _is_wordy(self, context: list[Word]) -> bool:
+    def _has_too_many_tokens(self, context: list[Word]) -> bool:
         return len(self._transcriber.tokenizer.encode(_text(context))) > MOST_CONTEXT_TOKENS
 
     def _best_cut(self, context: list[Word]) -> int:

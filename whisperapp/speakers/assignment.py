@@ -9,14 +9,14 @@ from .phrases import Phrase
 
 SHARPNESS = 60.0  # From a weighted cosine to a log likelihood.
 OVERLAPPED = 0.5  # What the sound of an overlapped phrase counts for.
-LIKELIEST_CHANGE = 1.0  # Log odds. Where the signs of a change are strongest, they still err too often for more.
+LIKELIEST_CHANGE = 1.0  # A cap on the log odds of a change: even its strongest signs are often wrong.
 
 
 def assign_speakers(phrases: list[Phrase], least: int, most: int) -> list[int]:
     """Each phrase's speaker, counted from 0 in the order of first speech."""
     voices = find_voices(phrases, least, most)
-    each, founding = Clusters.of(phrases), voices >= 0
-    scores = SHARPNESS * each.vectors @ each[founding].joined(voices[founding]).centres.T
+    each, reliable = Clusters.of(phrases), voices >= 0
+    scores = SHARPNESS * each.vectors @ each[reliable].joined(voices[reliable]).centres.T
     scores[[phrase.overlapped for phrase in phrases]] *= OVERLAPPED
     changes = [phrase.change for phrase in phrases]
     path = best_path(scores, changes)

@@ -15,11 +15,11 @@ import numpy as np
 from .phrases import Phrase
 
 HALF_NOISE = 1.1  # Seconds of speech whose embedding is half voice and half noise.
-FOUNDING = 0.5  # Seconds. A shorter phrase only joins a voice that others have shown.
+SHORTEST_RELIABLE = 0.5  # Seconds. A shorter phrase is not clustered, only assigned to a voice found from others.
 USUAL_WITHIN, USUAL_BETWEEN = 0.8, 0.15  # Until the recording shows otherwise.
 PRIOR = 4.0  # The weight of such expectations, in pairs of long phrases.
 SURELY_SAME, SURELY_OTHER = 0.9, 0.65  # Likeness between clusters, as a share of that within them.
-BOUNDARY = 0.68  # Where one voice begins, on the way from the likeness of different voices to 1.
+BOUNDARY = 0.68  # The threshold for one voice lies this far from the likeness of different voices towards 1.
 NOISE = 0.14  # The standard error of likeness, at unit weight.
 SAME_SOUND = 0.92  # A cosine that different words in one voice hardly reach.
 REMEMBERED = 4096  # Phrases among which a replayed one is sought: two hours or so.
@@ -36,7 +36,7 @@ class Clusters:
     """Sums over each cluster's phrases. They give the mean likeness of all pairs, without the phrases."""
 
     vectors: np.ndarray  # [clusters, width]: weighted embeddings.
-    sums: np.ndarray  # [clusters, 3]: the weight; and what pairs of a phrase with itself add to products, and weigh.
+    sums: np.ndarray  # [clusters, 3]: the weight; then the product and the weight of each phrase paired with itself.
 
     @classmethod
     def of(cls, phrases: list[Phrase]) -> Self:
@@ -69,29 +69,29 @@ class Clusters:
 
 def find_voices(phrases: list[Phrase], least: int, most: int) -> np.ndarray:
     """Each phrase's voice, counted from 0; or -1 if it is no help in finding them: short, overlapped or replayed."""
-    founding = np.array([phrase.seconds >= FOUNDING and not phrase.overlapped for phrase in phrases])
-    founding &= ~_replayed(np.stack([phrase.embedding for phrase in phrases]))
-    if founding.sum() < least:
-        founding[:] = True
+    reliable = np.array([phrase.seconds >= SHORTEST_RELIABLE and not phrase.overlapped for phrase in phrases])
+    reliable &= ~_replayed(np.stack([phrase.embedding for phrase in phrases]))
+    if reliable.sum() < least:
+        reliable[:] = True
     clusters = Clusters.of(phrases)
-    # The more phrases there are, the further the oddest of them lies from its voice.
-    doubt = NOISE * math.sqrt(2 * math.log(founding.sum() + 1))
-    within = _likeness_within(clusters, founding & np.array([phrase.change < 0 for phrase in phrases]), founding)
-    clusters = clusters[founding]
+    # The more phrases there are, the further the worst outlier lies from its voice.
+    margin = NOISE * math.sqrt(2 * math.log(reliable.sum() + 1))
+    within = _likeness_within(clusters, reliable & np.array([phrase.change < 0 for phrase in phrases]), reliable)
+    clusters = clusters[reliable]
 
-    labels = _agglomerate(clusters, _Rule(within, doubt, SURELY_SAME), BLOCK)
+    labels = _agglomerate(clusters, _MergeTest(within, margin, SURELY_SAME), BLOCK)
     parts = clusters.joined(labels)
     between = _likeness_between(parts, within)
-    labels = _agglomerate(parts, _Rule(within, doubt, between + BOUNDARY * (1 - between)), most)[labels]
+    labels = _agglomerate(parts, _MergeTest(within, margin, between + BOUNDARY * (1 - between)), most)[labels]
     if labels.max() + 1 < least:
-        labels = _agglomerate(clusters, _Rule(within, doubt, math.inf), least)
+        labels = _agglomerate(clusters, _MergeTest(within, margin, math.inf), least)
     voices = np.full(len(phrases), -1)
-    voices[founding] = labels
+    voices[reliable] = labels
     return voices
 
 
 def _replayed(embeddings: np.ndarray) -> np.ndarray:
-    """Which phrases repeat an earlier one's very sound. An odd one would pass for a voice, if heard often enough."""
+    """Which phrases are copies of an earlier one, as in a jingle. Many copies would look like a voice of their own."""
     found = np.zeros(len(embeddings), bool)
     for first in range(0, len(embeddings), BLOCK):
         since, block = max(first - REMEMBERED, 0), slice(first, first + BLOCK)
@@ -100,27 +100,27 @@ def _replayed(embeddings: np.ndarray) -> np.ndarray:
     return found
 
 
-def _likeness_within(phrases: Clusters, continuing: np.ndarray, founding: np.ndarray) -> float:
-    """From neighbouring phrases that seem to be one turn, which needs no clustering."""
-    later = np.flatnonzero(continuing[1:] & founding[:-1]) + 1
+def _likeness_within(phrases: Clusters, continuing: np.ndarray, reliable: np.ndarray) -> float:
+    """The likeness within a voice, measured on neighbouring phrases that seem to be one turn."""
+    later = np.flatnonzero(continuing[1:] & reliable[:-1]) + 1
     after, before = phrases[later], phrases[later - 1]
     likeness = ((after.vectors * before.vectors).sum() + USUAL_WITHIN) / (after.weights @ before.weights + 1)
     return max(float(likeness), USUAL_WITHIN / 2)
 
 
 def _likeness_between(clusters: Clusters, within: float) -> float:
-    """Of clusters that are plainly different voices, as a share of that within a voice."""
+    """The likeness of clusters that are plainly different voices, as a share of that within a voice."""
     products, weights = clusters.vectors @ clusters.vectors.T / within, np.outer(clusters.weights, clusters.weights)
     different = (products < SURELY_OTHER * weights) & ~np.eye(len(clusters), dtype=bool)
     return min(float((products[different].sum() + PRIOR * USUAL_BETWEEN) / (weights[different].sum() + PRIOR)), 0.5)
 
 
 @dataclass(frozen=True)
-class _Rule:
-    """When two clusters may be one voice."""
+class _MergeTest:
+    """Whether two clusters may be one voice."""
 
     within: float
-    doubt: float
+    margin: float
     threshold: float
 
     def allows(self, products: np.ndarray, sums: np.ndarray) -> np.ndarray:
@@ -129,30 +129,30 @@ class _Rule:
         # A cluster that is a mixture has little likeness within, and without a floor would swallow every other.
         scale = weights * np.sqrt(within.clip(0.9 * self.within, 1.2))
         error = np.sqrt(np.add.outer(1 / weights, 1 / weights))
-        return products / np.outer(scale, scale) + self.doubt * error > self.threshold
+        return products / np.outer(scale, scale) + self.margin * error > self.threshold
 
 
-def _agglomerate(clusters: Clusters, rule: _Rule, most: int) -> np.ndarray:
+def _agglomerate(clusters: Clusters, test: _MergeTest, most: int) -> np.ndarray:
     """Labels from 0. Many clusters are first made fewer, block by block."""
     if len(clusters) <= BLOCK:
-        return _merge(clusters, rule, most)
+        return _merge(clusters, test, most)
     labels = np.empty(len(clusters), int)
     found = 0
     for first in range(0, len(clusters), BLOCK):
         block = slice(first, first + BLOCK)
-        labels[block] = found + _merge(clusters[block], rule, BLOCK // 2)
+        labels[block] = found + _merge(clusters[block], test, BLOCK // 2)
         found = labels[block].max() + 1
-    return _agglomerate(clusters.joined(labels), rule, most)[labels]
+    return _agglomerate(clusters.joined(labels), test, most)[labels]
 
 
-def _merge(clusters: Clusters, rule: _Rule, most: int) -> np.ndarray:
-    """Average linkage while the rule allows it; then Ward's, which spares large clusters, until `most` are left."""
+def _merge(clusters: Clusters, test: _MergeTest, most: int) -> np.ndarray:
+    """Average linkage while the test allows it; then Ward's, which spares large clusters, until `most` are left."""
     products, sums = clusters.vectors @ clusters.vectors.T.astype(float), clusters.sums.copy()
     labels = np.arange(len(clusters))
     while len(sums) > 1:
         weights = sums[:, 0]
         likeness = products / np.outer(weights, weights)
-        allowed = np.triu(rule.allows(products, sums), 1)
+        allowed = np.triu(test.allows(products, sums), 1)
         if allowed.any():
             merit = np.where(allowed, likeness, -np.inf)
         elif len(sums) > most:

@@ -13,7 +13,7 @@ from ..windows.reading import read_windows
 from ..windows.window import FRAME_SECONDS
 from .clustering import signal_in
 from .filterbank import FRAME_RATE
-from .label import heard_windows
+from .label import windows_with_words
 from .model import SpeakerModel
 from .phrases import features_of
 from .stage import speaker_names
@@ -66,7 +66,7 @@ def _speech_in(name: str, sample: AudioInput) -> np.ndarray:
 
 def _speech_by_speaker(transcript: Transcript, audio: AudioInput, options: Options) -> dict[str, np.ndarray]:
     found: dict[str, list[np.ndarray]] = defaultdict(list)
-    for window, segments in heard_windows(transcript, audio, options):
+    for window, segments in windows_with_words(transcript, audio, options):
         features = features_of(window)
         for segment in segments:
             if segment.speaker and len(found[segment.speaker]) < ENOUGH:

@@ -19,13 +19,13 @@ def label_speakers(
 ) -> Transcript:
     """A copy with speakers, from one reading of the recording. Only segments that have word times can be parted."""
     stage = SpeakerStage(model, options, decode)
-    for window, segments in heard_windows(transcript, audio, options):
+    for window, segments in windows_with_words(transcript, audio, options):
         stage.feed(window, segments)
     segments = [replace(segment, id=number) for number, segment in enumerate(stage.finish(transcript.segments))]
     return replace(transcript, segments=segments)
 
 
-def heard_windows(
+def windows_with_words(
     transcript: Transcript, audio: AudioInput, options: Options
 ) -> Iterator[tuple[Window, list[Segment]]]:
     """The recording's windows, each with the words said in it. Each word stands alone, in a copy of its segment."""

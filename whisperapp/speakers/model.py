@@ -31,7 +31,7 @@ SEGMENTATION = HubFile(
 )
 LOCAL_EMBEDDING, LOCAL_SEGMENTATION = "embedding.onnx", "segmentation.onnx"
 CLASSES = 7  # Nobody, each of three voices, and each pair of them.
-SHORTEST = 12  # Frames. The embedding takes a spread over time, which needs a few.
+SHORTEST = 12  # Frames. The network pools a standard deviation over time, which needs several.
 
 
 class SpeakerModel:
@@ -137,5 +137,5 @@ def _download(file: HubFile, advice: str) -> Path:
     except CheckpointError as error:
         url = f"https://huggingface.co/{file.repository}/resolve/{file.revision or 'main'}/{file.filename}"
         raise ModelError(
-            f"a network for speakers cannot be had ({error}). To use a local file, fetch {url} and {advice}"
+            f"a network for speakers cannot be downloaded ({error}). To use a local file, fetch {url} and {advice}"
         ) from error

@@ -16,8 +16,8 @@ from .filterbank import FRAME_RATE, LENGTH, filterbank
 from .model import SpeakerModel
 from .segmentation import Segmentation
 
-# The log odds that the speaker changes between two words are a sum of these, after a logistic regression.
-BASE, SENTENCE, CLAUSE, PAUSE, HEARD = -3.3, 3.0, 1.0, 2.0, 0.6
+# The log odds that the speaker changes between two words are a sum of these terms, fitted by logistic regression.
+BASE, SENTENCE, CLAUSE, PAUSE, NETWORK = -3.3, 3.0, 1.0, 2.0, 0.6
 FULL_PAUSE = 0.4  # Seconds. A longer one says no more.
 CUT = -3.0  # The log odds above which a phrase ends.
 LONGEST = 4.0  # Seconds.
@@ -43,7 +43,7 @@ def words_of(segment: Segment) -> list[Word]:
 
 
 def features_of(window: Window) -> np.ndarray:
-    """Raised first, or the quiet bands of a quiet recording would fall below the filterbank's floor."""
+    """The window's filterbank. Quiet sound is amplified first, or its weak bands would fall below the floor."""
     return filterbank(np.pad(normalise_gain(window.samples, window.level), (0, LENGTH)))
 
 
@@ -76,7 +76,7 @@ def change_odds(before: Word, after: Word, heard: float) -> float:
     mark = SENTENCE if ends_sentence(before.word) else CLAUSE if _CLAUSE_END.search(before.word) else 0
     pause = min(max(after.start - before.end, 0) / FULL_PAUSE, 1)
     heard = min(max(heard, 0.01), 0.99)
-    return BASE + mark + PAUSE * pause + HEARD * math.log(heard / (1 - heard))
+    return BASE + mark + PAUSE * pause + NETWORK * math.log(heard / (1 - heard))
 
 
 def cut(spans: np.ndarray, changes: np.ndarray) -> Iterator[tuple[int, int]]:

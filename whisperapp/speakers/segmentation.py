@@ -13,7 +13,7 @@ from .model import SpeakerModel
 LONGEST, SHORTEST = 10 * RATE, 2 * RATE
 SHARED = 3 * RATE // 2  # With the next chunk, so that any two neighbouring words lie in one.
 FIRST_STEP, STEP = 495 / RATE, 270 / RATE  # Seconds to the middle of the first output, and between outputs.
-# How far each class speaks for each voice. Overlap says little about whose word it is.
+# Each output class's weight for each of the three voices. Overlap says little about whose word it is.
 VOICES = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [0.1, 0.1, 0], [0.1, 0, 0.1], [0, 0.1, 0.1]])
 PAIRS = slice(4, None)
 

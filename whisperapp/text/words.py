@@ -9,6 +9,7 @@ from typing import Any
 import regex
 
 from ..processors.unspaced import UNSPACED
+from .chinese import converter
 
 LONGEST_PHRASE = 8  # Characters; a longer piece of unspaced text would be hard to fit on a subtitle line.
 SYLLABLE_RUN = 4  # Characters to a piece in scripts for which there is no word model.
@@ -104,15 +105,8 @@ def _chinese_words(text: str) -> list[str]:
     import rjieba
 
     text = text.encode(errors="replace").decode()
-    simplified = _simplifier().convert(text)
+    simplified = converter("Hans").convert(text)
     return rjieba.cut(simplified if len(simplified) == len(text) else text)  # type: ignore[no-any-return]
-
-
-@cache
-def _simplifier() -> Any:
-    import opencc
-
-    return opencc.OpenCC("t2s")
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A decoding process: it reads the file that is its standard input, and writes every so-manyth piece, pickled."""
+"""A decoding process: it reads the file on its standard input, and writes its share of the pieces, pickled."""
 
 import io
 import json
@@ -35,16 +35,17 @@ class SharedFile(io.RawIOBase):
         return position
 
 
-def serve(name: str, track: int, options: dict[str, str], skip_to: float | None, first: int, step: int) -> None:
+def write_pieces(name: str, track: int, options: dict[str, str], skip_to: float | None, first: int, step: int) -> None:
+    """Pieces `first`, `first + step` and so on, to the end of the track."""
     part = part_at(InputFile(SharedFile(sys.stdin.fileno(), name)))
     demuxer = Demuxer(part, part.open(options), track, options)
     if skip_to is not None:
         demuxer.skip_to(skip_to)
     decoder = TrackDecoder(demuxer)
     for number in count(first, step):
-        decoder.leap_to(number)
+        decoder.seek_piece(number)
         piece = list(decoder.piece(number))
-        decoder.check_place()
+        decoder.check_position()
         part.file.check()
         pickle.dump(piece, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
@@ -53,4 +54,4 @@ def serve(name: str, track: int, options: dict[str, str], skip_to: float | None,
 
 
 if __name__ == "__main__":
-    serve(**json.loads(sys.argv[1]))
+    write_pieces(**json.loads(sys.argv[1]))
