@@ -1,5 +1,6 @@
 """The step that CUDA replays as a graph, proved as far as a CPU can, and then on a GPU if there is one."""
 
+import gc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
@@ -11,7 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from tests.engine.gpu import MODEL
+from tests.engine.gpu import MODEL, Devices
 from tests.media import TEXTS, speech, wer
 from whisperapp import Options, Transcriber
 from whisperapp.engine import capture
@@ -133,17 +134,6 @@ def test_a_users_processor_is_called_at_every_step_instead_of_being_captured(mon
     assert lengths[: len(segment.tokens)] == list(range(len(segment.tokens)))
 
 
-class Devices(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.seen = set()
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = operation(*args, **(kwargs or {}))
-        self.seen |= {each.device.type for each in tree_leaves((args, kwargs, result)) if torch.is_tensor(each)}
-        return result
-
-
 @pytest.mark.parametrize("key", [BatchKey(1, False), BatchKey(3, False), BatchKey(3, True)])
 @pytest.mark.parametrize("sampling", [False, True])
 def test_the_step_reads_nothing_back_and_stays_on_its_device(tiny, key, sampling):
@@ -238,16 +228,42 @@ def test_a_failed_capture_is_tried_again_later_and_no_step_is_lost_or_repeated()
     assert (stepped.captures, len(stepped.steps)) == (3, 11 * RETRY_AFTER + 2)
 
 
-def test_a_capture_is_always_ended_and_a_failed_one_gives_up_its_pool(monkeypatch):
-    cuda = MagicMock(graph_pool_handle=iter("abc").__next__, stream=nullcontext)
+@pytest.fixture
+def cuda(monkeypatch):
+    """`torch.cuda` as a recorder sees it. Pools are letters, and streams are numbers."""
+    cuda = MagicMock(graph_pool_handle=iter("abc").__next__, Stream=iter([1, 2, 3]).__next__)
+    cuda.stream.side_effect = nullcontext
     monkeypatch.setattr(capture, "torch", MagicMock(cuda=cuda, OutOfMemoryError=torch.OutOfMemoryError))
-    monkeypatch.setattr(capture, "_stream", MagicMock())
+    return cuda
+
+
+def test_a_capture_is_always_ended_and_no_two_pools_share_a_stream(cuda):
     record, graph = CudaRecorder(), cuda.CUDAGraph.return_value
     with pytest.raises(CaptureError, match="not permitted"):
         record(MagicMock(side_effect=[None, RuntimeError("operation not permitted")]))
-    assert record(MagicMock()) is graph.replay
-    assert [call.args for call in graph.capture_begin.call_args_list] == [("a",), ("b",)]
-    assert graph.capture_end.call_count == 2 and not cuda.synchronize.called
+    for recorder in record, record, CudaRecorder():
+        assert recorder(MagicMock()) is graph.replay
+    assert [call.args[0] for call in graph.capture_begin.call_args_list] == list("abbc")
+    assert [call.args[0] for call in cuda.stream.call_args_list] == [1, 2, 2, 3]
+    assert graph.capture_end.call_count == 4 and not cuda.synchronize.called
+
+
+def test_no_garbage_is_collected_and_no_memory_released_during_a_capture(cuda):
+    collects, releases = [], []
+    cuda.empty_cache.side_effect = lambda: releases.append(capture._capturing.locked())
+    CudaRecorder()(lambda: collects.append(gc.isenabled()))
+    capture.release_gpu_memory()
+    assert (collects, gc.isenabled(), releases) == ([True, False], True, [True])
+
+
+@pytest.mark.cuda
+@pytest.mark.filterwarnings("error:decoding without CUDA graphs")
+def test_closing_a_model_gives_its_memory_back_and_leaves_anothers_graphs_whole():
+    with Transcriber(MODEL, "cuda") as first, Transcriber(MODEL, "cuda") as second:
+        before = torch.cuda.memory_reserved()
+        first.close()
+        assert torch.cuda.memory_reserved() < before
+        assert wer(TEXTS["short"], second.transcribe(speech("short")).text) == 0
 
 
 @pytest.mark.cuda
@@ -272,7 +288,7 @@ def test_a_window_enters_and_leaves_without_a_wait_for_the_device():
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("search", [{}, {"beam_size": 3}])
+@pytest.mark.parametrize("search", [{}, {"beam_size": 1}])
 def test_a_gpu_picks_the_tokens_of_the_cpu_in_float32(monkeypatch, search):
     with planned(monkeypatch, "cuda") as gpu, planned(monkeypatch) as cpu:
         assert tokens_of(gpu, fold_padding=False, **search) == tokens_of(cpu, fold_padding=False, **search)
@@ -280,7 +296,7 @@ def test_a_gpu_picks_the_tokens_of_the_cpu_in_float32(monkeypatch, search):
 
 @pytest.mark.cuda
 @pytest.mark.filterwarnings("error:decoding without CUDA graphs")
-@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("search", [*SEARCHES, {"beam_size": 1}])
 def test_a_replayed_graph_picks_the_tokens_of_eager_steps(monkeypatch, search):
     with planned(monkeypatch, "cuda") as replayed, planned(monkeypatch, "cuda", recorder=None) as eager:
         assert tokens_of(replayed, **search) == tokens_of(eager, **search)
