@@ -72,14 +72,14 @@ def _cross_attention(ops: Operations, random: Random) -> Iterator[Tensor]:
 
 
 def _self_attention(ops: Operations, random: Random) -> Iterator[Tensor]:
-    cache, slots, rows = ops.new_self_kv(4, 80, WIDTH), ops.integers([0, 1]), ops.integers([[3, 0], [1, 2]])
-    prompt = Cursor(slots, rows, ops.integers([range(70)] * 2), range(2), span=70, frames=0)
-    yield ops.causal_attention(random(2, 2, 70, 3 * WIDTH), cache, prompt)
+    cache, slots, rows = random(4, 80, 2 * WIDTH), ops.integers([0, 1]), ops.integers([[3, 0], [1, 2]])
+    prompt = Cursor(slots, rows[:, :1], ops.integers([range(3)] * 2), range(2), span=3, frames=0)
+    yield ops.causal_attention(random(2, 1, 3, 3 * WIDTH), cache, prompt)
     swapped = torch.cat([rows.flip(1)[..., None].expand(2, 2, 4), rows[..., None].expand(2, 2, 76)], dim=2)
     for ancestry in None, swapped:
         step = Cursor(slots, rows, ops.integers([[70], [5]]), range(2), 80, 0, ancestry)
         yield ops.causal_attention(random(2, 2, 1, 3 * WIDTH), cache, step)
-        yield cache.clone()
+        yield cache[rows, step.positions]  # Among all the rest, a wrong one would hardly count.
 
 
 def _folded_attention(ops: Operations, random: Random) -> Iterator[Tensor]:

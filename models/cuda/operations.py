@@ -5,13 +5,12 @@ from copy import copy
 from enum import Enum
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ..operations import CrossKV, Cursor, Linear, Norm, Operations, join_heads, split_heads
+from ..operations import CrossKV, Cursor, Linear, Norm, Operations
 from . import cross_kv as cache
 from .attention import biased_attention, cross_attention
-from .causal import causal_step
+from .causal import causal_attention
 from .linear import Float8Linear, FusedLinear
 from .norm import LANES
 
@@ -70,12 +69,6 @@ class CudaOperations(Operations):
         return (cache.read_keys if self._has_cache else super().read_keys)(cross_kv, slots, head, frames)
 
     def causal_attention(self, qkv: Tensor, self_kv: Tensor, cursor: Cursor) -> Tensor:
-        tokens, width = qkv.shape[2], qkv.shape[3] // 3
-        if Kernel.SELF_ATTENTION not in self.kernels or 1 < tokens < cursor.span:
+        if Kernel.SELF_ATTENTION not in self.kernels:
             return super().causal_attention(qkv, self_kv, cursor)
-        if tokens == 1:
-            return causal_step(qkv, self_kv, cursor)
-        # A prompt from its start has no past, so it needs no mask and gets torch's flash kernel.
-        self_kv[cursor.rows, :tokens] = qkv[..., width:]
-        q, k, v = map(split_heads, qkv.flatten(0, 1).chunk(3, dim=-1))
-        return join_heads(F.scaled_dot_product_attention(q, k, v, is_causal=True)).unflatten(0, qkv.shape[:2])
+        return causal_attention(qkv, self_kv, cursor)

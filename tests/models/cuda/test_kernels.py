@@ -13,6 +13,7 @@ from tests.engine.gpu import MODEL
 from tests.media import TEXTS, speech, wer
 from whisperapp import Transcriber
 from whisperapp.engine import engine
+from whisperapp.engine.plan import Plan
 from whisperapp.models.cuda import attention, check, cross_kv, norm
 from whisperapp.models.cuda.operations import CudaOperations, Kernel
 from whisperapp.models.operations import HEAD, Cursor, Operations
@@ -83,8 +84,9 @@ def test_self_attention_follows_beams_through_reused_rows(dtype, beams):
     def case(ops, random):
         chance, cache = Random(0), ops.new_self_kv(7, 80, WIDTH).fill_(torch.nan)
         rows, slots = ops.integers([[5, 0, 3][:beams], [1, 6, 2][:beams]]), ops.integers([0, 1])
-        prompt = Cursor(slots, rows[:, :1], ops.integers([range(63)] * 2), range(2), 63, 0)
-        yield ops.causal_attention(random(2, 1, 63, 3 * WIDTH), cache, prompt)
+        cache[5, :60] = random(60, 2 * WIDTH)
+        prompt = Cursor(slots, rows[:, :1], ops.integers([range(60, 63), range(3)]), range(2), 63, 0)
+        yield ops.causal_attention(random(2, 1, 3, 3 * WIDTH), cache, prompt)
         ancestry = rows[:, :1, None].repeat(1, beams, 80)
         for step in range(4):
             positions = ops.integers([[63 + step], [step]])
@@ -95,6 +97,11 @@ def test_self_attention_follows_beams_through_reused_rows(dtype, beams):
         yield cache.nan_to_num()
 
     agree(case, tuned(dtype))
+
+
+def test_a_prompt_does_not_use_torchs_attention_which_may_plan_anew_for_each_length(monkeypatch):
+    monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
+    assert all(each.isfinite().all() for each in check.results(Kernel.SELF_ATTENTION, tuned(torch.float16)))
 
 
 @pytest.mark.parametrize("frames", [1, 131])
@@ -127,7 +134,7 @@ def test_a_kernel_that_is_wrong_or_does_not_compile_gives_way_and_the_others_sta
         raise RuntimeError("no C compiler")
 
     monkeypatch.setattr("whisperapp.models.cuda.operations.biased_attention", lambda qkv, bias: qkv[..., :WIDTH])
-    monkeypatch.setattr("whisperapp.models.cuda.operations.causal_step", fails)
+    monkeypatch.setattr("whisperapp.models.cuda.operations.causal_attention", fails)
     with pytest.warns(match="without the CUDA kernel") as warned:
         ops = check.checked_operations(DEVICE, torch.float16, USUAL | {Kernel.KV8}, 2)
     assert (ops.kernels, ops.precision) == ({Kernel.LINEAR, Kernel.CROSS_ATTENTION, Kernel.KV8}, "float16-kv8")
@@ -141,6 +148,9 @@ def test_a_clip_through_all_the_kernels_gets_the_reference_tokens_and_word_times
         for module, name in (attention, "KEYS"), (attention, "ENCODER_QUERIES"), (cross_kv, "FRAMES"), (norm, "ROWS"):
             monkeypatch.setattr(module, name, 32 if module is norm else 512)
         monkeypatch.setattr(norm, "LANES", (512, 8192))
+
+    suiting = Plan.suiting  # Where the padding is folded moves the word times, so both must fold alike.
+    monkeypatch.setattr(Plan, "suiting", lambda *arguments: replace(suiting(*arguments), fold_step=250))
 
     def heard(transcriber):
         [segment] = transcriber.transcribe(speech("short"), language="en", beam_size=2, word_timestamps=True).segments

@@ -3,9 +3,12 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
+import numpy as np
 import pytest
 import torch
 
@@ -14,16 +17,22 @@ pytest.importorskip("triton")
 import triton
 from triton.backends.compiler import GPUTarget
 
+from tests.engine.gpu import Devices
 from whisperapp import Options
+from whisperapp.engine import runner, search
+from whisperapp.engine.plan import Plan
 from whisperapp.engine.search import Search, Shape
-from whisperapp.engine.sequence import BatchKey
+from whisperapp.engine.sequence import Attend, BatchKey, Sequence
 from whisperapp.models.backends import CUDA_PRECISIONS
 from whisperapp.models.checkpoint import Checkpoint
 from whisperapp.models.cuda import attention, causal, check, cross_kv, norm
 from whisperapp.models.cuda.operations import CudaOperations
 from whisperapp.models.whisper import Whisper
+from whisperapp.models.widened import widened
 from whisperapp.pipeline.steering import build_chain
+from whisperapp.pipeline.warm_up import usual_search
 from whisperapp.text.tokenizer import Tokenizer
+from whisperapp.timing.heads import Heads
 
 SHARED_MEMORY = {75: 64 * 1024, 80: 163 * 1024, 89: 99 * 1024, 90: 227 * 1024}  # The most that one block can have.
 KERNELS = {
@@ -69,6 +78,7 @@ def run_checks(capability, precision):
     [
         (75, "float16-kv8"),
         (80, "float16-kv8"),
+        (89, "float16"),
         (89, "float8-kv8"),
         (90, "float16"),
         (90, "float8-kv8"),
@@ -96,6 +106,29 @@ def test_a_model_runs_only_the_binaries_that_the_check_has_tried(monkeypatch):
     for slots, length in ([1], 1), ([0, 1], 16):
         model.decoder(ops.integers([[[0] * length]] * len(slots)), model.decoder.from_start(slots, length), cache)
     chain = build_chain(Options(), Tokenizer(checkpoint), checkpoint, "cpu")
-    search = Search(BatchKey(2, True), model.decoder, cache, 2)
-    search.step(ops.integers([0, 1])[1:], chain, Shape(448, 448, range(2), 1500, False, 0, False))
+    beams = Search(BatchKey(2, True), model.decoder, cache, 2)
+    beams.step(ops.integers([0, 1])[1:], chain, Shape(448, 448, range(2), 1500, False, 0, False))
     assert set(compiled) == checked
+
+
+@pytest.mark.parametrize("is_widened", [False, True])
+def test_from_samples_to_word_times_only_uploads_mix_devices_and_nothing_is_read_at_once(monkeypatch, is_widened):
+    """The meta device stands in for the card. Its tensors have no values, so reading one on the host raises."""
+    checkpoint, device, devices = Checkpoint("tiny"), torch.device("meta"), Devices()
+    monkeypatch.setattr(triton.JITFunction, "run", lambda kernel, *tensors, **_: devices.note(str(kernel), tensors))
+    for module in runner, search:
+        monkeypatch.setattr(module, "read_back", lambda tensor: lambda: np.ones(tensor.shape, np.int64))
+    ops = CudaOperations(device, torch.float16, check.suited_kernels((9, 0), "float16-kv8"), 132)
+    model = Whisper(checkpoint.weights(), replace(checkpoint.dimensions, encoder_layers=1, decoder_layers=1), ops)
+    tokenizer, heads = Tokenizer(checkpoint), Heads([(0, 1)], [(0, 2)], 0.5)
+    plan = replace(Plan.on_gpu(2**30, 2**30, 1, 1, 1, 4), steps=1, recorder=lambda: lambda step: step() or step)
+    driven = runner.ModelRunner(widened(model) if is_widened else model, tokenizer, lambda: heads, plan, MagicMock())
+    work = replace(usual_search(tokenizer, checkpoint, device), prompt=[1, 2, 3], prefix=[4])
+    with devices:
+        driven.resize(4)
+        driven.encode({slot: Sequence(np.zeros(1000 * slot, np.float32), 250, None) for slot in (1, 3)})
+        driven.classify([1, 3])
+        driven.begin({1: work, 3: replace(work, temperature=0.2)}, {1: [1, 4], 3: [3, 30]})
+        assert [list(driven.step([slot])) for slot in (1, 3)] == [[1], [3]]
+        driven.attend({1: Attend([1, 2, 3], 50), 3: Attend([1, 2], 100)})
+    assert devices.mixing == {"aten._to_copy.default"}
