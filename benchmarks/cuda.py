@@ -6,6 +6,8 @@ Start-up runs from before the imports to the first clip's text. Engines take set
 
 import argparse
 import json
+import sys
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -26,6 +28,7 @@ from .engines import ENGINES, Job
 from .scoring import error_rate
 
 CLIP_SECONDS = 5
+RIVALS = ["transformers-compiled", "faster-whisper-batched"]  # Those that are installed run by default.
 COLUMNS = {
     "engine": ("Engine", "{}"),
     "speed": ("Times real time", "{:.1f}"),
@@ -126,9 +129,20 @@ def measure(name: str, common: Job, recording: Item, files: list[Path], clip: Pa
     return row | {"engine": name, "job": vars(job), "wer": wer}
 
 
+def measure_each(names: list[str], run: Callable[[str], report.Row]) -> list[report.Row]:
+    """One that fails, as a peer built for another version of CUDA will, does not cost the others' results."""
+    rows = []
+    for name in names:
+        try:
+            rows.append(run(name))
+        except Exception:
+            print(f"{name} failed:\n{traceback.format_exc()}", file=sys.stderr)
+    return rows
+
+
 def main() -> None:
     packages = {name for names in packages_distributions().values() for name in names}
-    rivals = ["transformers-compiled", *(["faster-whisper-batched"] if "faster-whisper" in packages else [])]
+    rivals = [name for name in RIVALS if ENGINES[name].package in packages]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path, help="recordings in one language, to join into the long file")
     parser.add_argument("--model", default="turbo")
@@ -149,13 +163,18 @@ def main() -> None:
         recording, files = long_recording(items, Path(folder, "long.opus")), [item.audio for item in items]
         clip = write_wav(Path(folder, "clip.wav"), [read_samples(items[0].audio)[: CLIP_SECONDS * RATE]])
         bound = runs.isolated(limit, common.model, common.device, recording)
-        rows = report.ranked(
-            [measure(name, common, recording, files, clip, arguments.rounds) for name in arguments.engines]
+        rows = measure_each(
+            arguments.engines, lambda name: measure(name, common, recording, files, clip, arguments.rounds)
         )
+    if not rows:
+        sys.exit("no engine ran")
+    rows = report.ranked(rows)
     title = f"{common.model} on {common.device}, {recording.seconds / 60:.1f} minutes"
     print(f"{title}\n\n{report.table(rows, COLUMNS)}\n\n{bound}")
     if arguments.json:
         arguments.json.write_text(json.dumps([{"title": title, "limit": bound, "rows": rows}], indent=1))
+    if failed := [name for name in arguments.engines if name not in {row["engine"] for row in rows}]:
+        sys.exit(f"not measured: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
