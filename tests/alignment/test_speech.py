@@ -116,6 +116,27 @@ def test_a_file_of_which_only_half_belongs_is_not_placed():
     assert place_by_speech(cues_at(times), Unread(lines, 600)) is None
 
 
+def unbroken_from(lines, since, seconds):
+    """The same speech until a time, and then talk without a pause."""
+    return np.append(lines[lines[:, 1] < since], [[since, seconds]], axis=0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_match_in_under_half_of_a_file_does_not_place_the_rest(seed):
+    lines = phrases(592, seed)
+    cues = cues_at(subtitled(lines, seed) + 9)
+    assert place_by_speech(cues, Unread(unbroken_from(lines, 220, 592), 592)) is None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_offset_is_carried_through_unbroken_talk_only_in_a_file_that_shows_no_cuts(seed):
+    lines = phrases(592, seed)
+    truth, heard = subtitled(lines, seed), unbroken_from(lines, 400, 592)
+    assert spans(synced(truth + 9, heard, 592)[0].segments) == pytest.approx(truth, abs=0.25)
+    with_cuts = truth + 6 * (truth[:, :1] // 100)
+    assert place_by_speech(cues_at(with_cuts), Unread(heard, 592)) is None
+
+
 @pytest.fixture(scope="module")
 def film():
     """Fourteen minutes of phrases under music, and when each is spoken."""

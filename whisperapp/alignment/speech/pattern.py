@@ -8,10 +8,7 @@ STEP = 4 * FRAME_SECONDS  # Seconds between the places that are compared.
 RISE, LINGER = 0.1, 0.8  # Seconds: how far speech may start from its cue's start, and end before its cue's end.
 TWIN = 0.25  # Seconds. A cue that another follows so soon says nothing about the speech.
 LONGEST_CUE = 40.0  # Seconds. A longer one is a sign.
-MOST_Z, USUAL_Z = (
-    4.2,
-    2.4,
-)  # A correlation's standard score: the most that is believed, and a true match's.
+MOST_Z, USUAL_Z = 4.2, 2.4  # A correlation's standard score: the most that is believed, and a true match's.
 LEAST_SCORE = -1.5  # Any excerpt may fail to match: it has a song, an unsubtitled line or loud noise.
 SLOW, DAMPING = 21, 0.7  # Steps over which the mean is taken, and the share of it that is removed.
 FLAT = 0.001  # A variance that says nothing.

@@ -7,13 +7,15 @@ import numpy as np
 
 from ..timeline import Timeline, careful_lead, find_cut, with_lead
 from .activity import EXCERPT, EXCERPT_SECONDS, FRAME_SECONDS, Activity
-from .chain import Chain
+from .chain import Chain, matches
 from .chance import FIRM, run_odds
 from .pattern import Pattern, distinct
+from .posterior import probability_right
 from .search import search
 
 FARTHEST = 2 * 3600  # Seconds from the middle cue, or the recording's length if that is more. Beyond lie typing errors.
-MOST_UNSURE = 0.15  # The share of cues that may lie in the recording but outside every run of matching excerpts.
+MOST_WRONG = 0.15  # The largest share of the cues in the recording that may be expected to be out of place.
+LEAST_SPANNED = 0.5  # The share of them that must lie between the first matching excerpt and the last.
 EDGE = 7  # Frames on each side of a time that show whether speech starts or ends there.
 CHANCE = 0.25  # Log odds that an excerpt adds to the best chain of even an unrelated file.
 LIKELY, CERTAIN = 6.0, 14.0  # Log odds that suffice when words have failed, and before they are tried.
@@ -28,7 +30,7 @@ class Placement:
 
 
 def place(spans: np.ndarray, is_spoken: np.ndarray, activity: Activity) -> Placement | None:
-    """Match cues [n, 2], in order of time, to speech. None if much of the file matches nowhere."""
+    """Match cues [n, 2], in order of time, to speech. None if much of the file may be out of place."""
     is_near = np.abs(spans[:, 0] - np.median(spans[:, 0])) <= max(activity.duration, FARTHEST)
     spoken = np.flatnonzero(is_spoken & is_near)
     kept, cues = distinct(spans[spoken])
@@ -44,15 +46,27 @@ def place(spans: np.ndarray, is_spoken: np.ndarray, activity: Activity) -> Place
     moved = pace * cues + np.append(offsets, np.nan)[owners, None]
     is_inside = (moved[:, 1] > activity.start) & (moved[:, 0] < activity.duration)
     is_unsure = _unsure(cues, chain, offsets, owners) & (is_inside | (owners < 0))
-    if is_unsure.sum() > MOST_UNSURE * is_inside.sum() or is_inside.sum() < 3:
+    middles = moved[is_inside].mean(axis=1)
+    if len(middles) < 3 or _share_spanned(chain, middles) < LEAST_SPANNED:
         return None
+    risk = np.zeros(len(cues))
+    risk[is_inside] = 1 - probability_right(chain, middles, offsets[owners[is_inside]])
+    if np.maximum(risk, is_unsure).sum() > MOST_WRONG * is_inside.sum():
+        return None
+    is_unsure |= risk > 0.5
     offsets = _with_lead(offsets, pace, moved[is_inside], voice)
     timeline = Timeline(pace, spoken[kept], np.append(offsets, np.nan)[owners])
     return Placement(timeline, chain.odds - CHANCE * activity.is_read.sum(), spoken[kept][is_unsure])
 
 
+def _share_spanned(chain: Chain, middles: np.ndarray) -> float:
+    """Before the first matching excerpt and after the last, a cue's offset is only extrapolated."""
+    times = np.concatenate([matches(run) for run in chain.runs])
+    return float(np.mean((middles > times.min(initial=np.inf) - HALF) & (middles < times.max(initial=0) + HALF)))
+
+
 def _unsure(cues: np.ndarray, chain: Chain, offsets: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """The cues of a weak run or lost beside one, and those past a run's ends if the speech there speaks against it."""
+    """The cues of a weak run or lost beside one, and those past a run's ends if the speech there does not fit them."""
     is_weak = run_odds(chain) < FIRM if len(chain.runs) > 1 else np.zeros(1, bool)
     before = np.maximum.accumulate(owners)
     is_unsure = is_weak[before] | ((owners < 0) & np.append(is_weak, False)[before + 1])
@@ -61,7 +75,7 @@ def _unsure(cues: np.ndarray, chain: Chain, offsets: np.ndarray, owners: np.ndar
         head, tail = (own.min(initial=np.inf), run[0, 0] - HALF), (run[-1, 0] + HALF, own.max(initial=-np.inf))
         for (since, until), inwards in (head, 1), (tail, -1):
             totals = np.cumsum([0, *chain.lattice.scores(chain.pace, offset, since, until)[::inwards]])
-            if totals[-1] < -FIRM and totals.max() < FIRM:  # A match at the far end vouches for what lies between.
+            if totals[-1] < -FIRM and totals.max() < FIRM:  # A match at the far end would confirm the offset.
                 is_unsure |= (owners == index) & (cues[:, 0] >= since) & (cues[:, 1] <= until)
     return is_unsure
 

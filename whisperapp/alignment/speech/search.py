@@ -7,7 +7,7 @@ import numpy as np
 
 from ..timeline import FRAME_RATE_PACES, IN_SYNC, pooled_slope
 from .activity import EXCERPT_SECONDS, Activity
-from .chain import Chain, Lattice
+from .chain import Chain, Lattice, matches
 from .chance import FIRM, stays, without_chance
 from .pattern import Pattern
 
@@ -103,7 +103,7 @@ def _unsettled(chain: Chain, count: int) -> np.ndarray:
     """The excerpts around each cut, before the first match and after the last, and in a long stretch without one."""
     wanted = np.ones(count, bool)
     for run in chain.runs:
-        for since, until in pairwise(run[run[:, 2] > 1, 1]):
+        for since, until in pairwise(matches(run)):
             if until - since <= LONGEST_UNMATCHED:
                 wanted[int(since / EXCERPT_SECONDS) : int(until / EXCERPT_SECONDS) + 1] = False
     return wanted
