@@ -1,6 +1,7 @@
 """Outputs follow their recordings and corrections, and done work is not done again."""
 
 import hashlib
+import io
 import os
 import random
 import shutil
@@ -216,6 +217,21 @@ def test_someones_subtitles_are_embedded_as_they_are(model, name, flags):
     Path(name).write_text("1\n00:00:00,250 --> 00:00:00,400\n<b>Theirs</b>\n")
     assert run(f"b.mkv --embed {flags}") == 0
     assert (embedded("b.subtitled.mkv"), model.loads) == ([(0.25, b"<b>Theirs</b>")], 0)
+
+
+def test_microdvd_is_embedded_at_the_given_frame_rate():
+    film("b.mkv")
+    Path("theirs.sub").write_text("{50}{150}Theirs\n")
+    assert run("b.mkv --embed --subtitles theirs.sub --frame-rate 100") == 0
+    assert embedded("b.subtitled.mkv") == [(0.5, b"Theirs")]
+
+
+def test_subtitles_are_embedded_from_a_pipe(monkeypatch):
+    film("b.mkv")
+    text = b"1\n00:00:00,250 --> 00:00:00,400\n<b>Theirs</b>\n"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text)))
+    assert run("b.mkv --embed --subtitles -") == 0
+    assert embedded("b.subtitled.mkv") == [(0.25, b"<b>Theirs</b>")]
 
 
 def test_someones_subtitles_are_not_taken_for_a_transcript():

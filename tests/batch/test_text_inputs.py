@@ -10,6 +10,8 @@ import pytest
 from tests.batch.library import correct, record, run
 from whisperapp import Segment, Transcript
 from whisperapp.alignment import align
+from whisperapp.batch.local import LazyModel
+from whisperapp.timing.carry import spread
 
 pytestmark = pytest.mark.usefixtures("model")
 SRT = "1\n00:00:01,000 --> 00:00:01,200\n<i>Take</i> it\naway\n"
@@ -123,3 +125,23 @@ def test_subtitles_may_lie_in_a_folder_of_their_own(aligned):
     write("subs/1/a.en.srt")
     assert run("align show subs") == 0
     assert Path("show/1/a.en.srt").read_text() == SRT.replace(":01,", ":02,")
+
+
+def test_a_file_without_words_fails_alone(monkeypatch, capsys):
+    heard = Transcript([Segment(1, 2, " Take it away", words=spread([" Take", " it", " away"], 1, 2, 0.9))], "en", 9.0)
+    monkeypatch.setattr(LazyModel, "transcribe", lambda *_, **__: heard)
+    record("a.wav", "b.wav")
+    write("b.srt")
+    Path("a.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\n...\n")
+    assert run("align .") == 1
+    assert "cannot align a.srt with a.wav: the script has no words" in capsys.readouterr().err
+    assert [path.name for path in Path().glob("*aligned*")] == ["b.aligned.srt"]
+
+
+@pytest.mark.parametrize("suffixes", [("sub", "idx"), ("SUB", "IDX")])
+def test_subtitles_that_are_pictures_are_not_aligned(aligned, suffixes):
+    record("a.mp4")
+    write("a.srt")
+    for suffix in suffixes:
+        Path(f"a.{suffix}").write_bytes(b"\0\0\1\xba\xff")
+    assert (run("align ."), len(aligned)) == (0, 1)

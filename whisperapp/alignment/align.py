@@ -36,7 +36,8 @@ def align(
     **options: Any,
 ) -> Transcript:
     """The script's own text with times. `transcribe` works like `Transcriber.transcribe`, and may not be needed."""
-    parsed = check(script, **options)
+    parsed = check_options(**options)
+    _check_script(script, parsed)
     wants_words = options.get("word_timestamps") is not False
     can_detect = parsed.vad and not parsed.start and parsed.end is None and can_read_twice(audio)
 
@@ -60,12 +61,14 @@ def align(
     return aligned if wants_words else replace(aligned, segments=[replace(each, words=[]) for each in aligned.segments])
 
 
-def check(script: str | list[Segment], **options: Any) -> Options:
-    """Refuse a script or an option that cannot be used, before any work is done."""
+def check_options(**options: Any) -> Options:
     for name, reason in REFUSED.items():
         if options.get(name):
             raise OptionError(f"{name} cannot be used in aligning: {reason}")
-    parsed = Options.parse(**options)
+    return Options.parse(**options)
+
+
+def _check_script(script: str | list[Segment], options: Options) -> None:
     if not isinstance(script, str | list) or (isinstance(script, list) and not all(type(c) is Segment for c in script)):
         raise OptionError(
             "a script is text or a list of segments; whisperapp.subtitles.reading.read_script reads files"
@@ -79,6 +82,5 @@ def check(script: str | list[Segment], **options: Any) -> Options:
         for cue in script:
             if not all(isfinite(time) and abs(time) < MAX_SECONDS for time in (cue.start, cue.end)):
                 raise OptionError(f"a cue cannot run from {cue.start:g} s to {cue.end:g} s: {cue.text.strip()!r:.40}")
-    elif parsed.speakers and any(turn.speaker for turn in read_turns(script)):
+    elif options.speakers and any(turn.speaker for turn in read_turns(script)):
         raise OptionError("speakers cannot be used with a script that names its speakers")
-    return parsed

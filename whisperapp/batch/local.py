@@ -59,24 +59,21 @@ def align_here(
     model: LazyModel, options: dict[str, Any], for_cues: dict[str, Any], items: list[WorkItem], advance: Advance
 ) -> Iterator[Result]:
     """`for_cues` are the options for a subtitle file, and `options` those for any other script."""
-    from ..alignment.align import align, check
+    from ..alignment.align import align, check_options
 
     for item in items:
         assert item.script
         script, chosen = item.script, for_cues if item.script.is_subtitles else options
+        check_options(**chosen)  # A wrong option ends the run; a bad file fails alone.
         try:
-            content = script.content()
+            content, progress = script.content(), _progress(advance, [item])
+            aligned = align(model.transcribe, item.input.audio, content, progress, model.settings.threads, **chosen)
+            if all(segment.doubtful for segment in aligned.segments):  # Nothing was placed, so write no file.
+                raise AudioError(f"{script.name} does not fit {item.input.name}: {aligned.warnings[-1]}")
         except AudioError as error:
             yield item, error
-            continue
-        check(content, **chosen)  # A wrong option ends the run.
-        try:
-            progress = _progress(advance, [item])
-            aligned = align(model.transcribe, item.input.audio, content, progress, model.settings.threads, **chosen)
-            if all(segment.doubtful for segment in aligned.segments):  # A file would only look like a result.
-                raise AudioError(f"{script.name} does not fit {item.input.name}: {aligned.warnings[-1]}")
-        except (AudioError, OptionError) as error:
-            yield item, error
+        except OptionError as error:
+            yield item, AudioError(f"cannot align {script.name} with {item.input.name}: {error}")
         else:
             yield item, _labelled_like(script, aligned)
 

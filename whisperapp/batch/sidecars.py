@@ -79,9 +79,10 @@ def with_scripts(recordings: list[Input], top: Path, scripts_top: Path, failed: 
 
 
 def _needs_aligning(name: str, folder: Folder, notes: Notes) -> bool:
-    """Not pictures, among them a .sub with an .idx, nor what we timed ourselves and no one has edited."""
-    stem, suffix = os.path.splitext(name)
-    if not is_subtitle_file(name) or f"{ALIGNED}." in name or (suffix == ".sub" and f"{stem}.idx" in folder.names):
+    """False for subtitles that are pictures, and for those that we timed ourselves and no one has edited."""
+    stem, suffix = os.path.splitext(folded(name))
+    is_vobsub = suffix == ".sub" and f"{stem}.idx" in map(folded, folder.names)
+    if not is_subtitle_file(name) or f"{ALIGNED}." in name or is_vobsub:
         return False
     note = notes.of(folder.path).get(name)
     if not (note and note.output) or is_text(note.recording.path) or (note.work.origin and not note.work.script):

@@ -129,16 +129,20 @@ class Writer:
         """A subtitle file is embedded itself where there is one, with its own times and markup."""
         from ..subtitles.embed import embed
 
+        video = self.item.input.path
+        if file := self._file_to_embed(transcript):
+            embed(video, file, target, language=transcript.language_of())
+        else:
+            embed(video, transcript, target, **asdict(self._style(transcript)))
+
+    def _file_to_embed(self, transcript: Transcript) -> Path | None:
+        """One that `embed` will read as we did: not a pipe, and with no need of --encoding or --frame-rate."""
         item = self.item
-        if item.text and self._keeps_file(transcript) and not (self._moves_cues(transcript) or self.wanted.encoding):
-            file: Path | None = item.text.path
-        else:
-            written = (item.target(each) for each in item.endings if is_subtitle_file(each))
-            file = next(written, None) if self._keeps_file(transcript) else None
-        if file:
-            embed(item.input.path, file, target, language=transcript.language_of())
-        else:
-            embed(item.input.path, transcript, target, **asdict(self._style(transcript)))
+        if not (item.script and self._keeps_file(transcript)) or item.script.format == "sub":
+            return None
+        if item.text and item.text.path.is_file() and not (self._moves_cues(transcript) or self.wanted.encoding):
+            return item.text.path
+        return next((item.target(each) for each in item.endings if is_subtitle_file(each)), None)
 
 
 def _is_still_unedited(file: Existing | None) -> bool:
