@@ -16,7 +16,7 @@ from whisperapp import Segment, Transcript
 from whisperapp.batch.inputs import find_inputs
 from whisperapp.batch.items import WorkItem
 from whisperapp.batch.outputs import Outputs
-from whisperapp.batch.run import Result, Run
+from whisperapp.batch.run import BatchRun, Result
 from whisperapp.batch.wanted import Wanted
 from whisperapp.cli.report import Report
 from whisperapp.cli.settings import Messages
@@ -49,7 +49,7 @@ def build(library: Path, count: int, per_folder: int) -> None:
 
     outputs = Outputs(add_language=True)
     with Report(Messages(quiet=True), outputs) as report, patch("os.fsync"):
-        Run(Wanted(Options(), outputs, Style()), report, transcribe).carry_out(
+        BatchRun(Wanted(Options(), outputs, Style()), report, transcribe).carry_out(
             find_inputs([str(library)], None, report.failed)
         )
 

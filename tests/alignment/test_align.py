@@ -8,7 +8,7 @@ from tests.alignment.hearing import garbled, heard, invented_sentences, spans, w
 from tests.media import RATE, TEXTS, silence, speech
 from whisperapp import OptionError, Segment
 from whisperapp.alignment.align import MAX_CHARACTERS
-from whisperapp.alignment.words import lay_over
+from whisperapp.alignment.words import align_to_words
 
 GARDEN, RIVER, TRAIN = TEXTS["medium"], TEXTS["other"], TEXTS["short"]
 UNSPOKEN = "The committee will publish its quarterly budget on Friday."
@@ -16,7 +16,7 @@ UNSPOKEN = "The committee will publish its quarterly budget on Friday."
 
 def test_the_script_keeps_its_own_spelling_and_takes_the_heard_times():
     recording = heard("doctor smith lives in new york", "he likes it")
-    aligned = lay_over(recording, "Dr. Smyth lives\r\nin New York.\r\n\r\nHe likes it!\r\n")
+    aligned = align_to_words(recording, "Dr. Smyth lives\r\nin New York.\r\n\r\nHe likes it!\r\n")
     assert [segment.text for segment in aligned.segments] == [" Dr. Smyth lives in New York.", " He likes it!"]
     assert spans(words_of(aligned)) == pytest.approx(spans(words_of(recording)))
     assert [word.probability for word in words_of(aligned)[:3]] == [0, 0, 0.9]
@@ -28,7 +28,7 @@ def test_the_script_keeps_its_own_spelling_and_takes_the_heard_times():
 def test_text_that_was_not_spoken_is_reported_and_moves_nothing(place, extra):
     recording, script = heard(TRAIN, RIVER), [TRAIN, RIVER]
     script.insert(place, extra)
-    aligned = lay_over(recording, " ".join(script))
+    aligned = align_to_words(recording, " ".join(script))
     assert aligned.unaligned == [extra.strip()]
     assert aligned.text == f"{TRAIN} {RIVER}"
     assert spans(words_of(aligned)) == pytest.approx(spans(words_of(recording)))
@@ -36,7 +36,7 @@ def test_text_that_was_not_spoken_is_reported_and_moves_nothing(place, extra):
 
 def test_unspoken_text_is_not_laid_over_other_speech_in_its_place():
     recording = heard(GARDEN, TRAIN, RIVER)
-    aligned = lay_over(recording, f"{GARDEN} {UNSPOKEN} {RIVER}")
+    aligned = align_to_words(recording, f"{GARDEN} {UNSPOKEN} {RIVER}")
     assert aligned.unaligned == [UNSPOKEN]
     assert spans(words_of(aligned)) == pytest.approx(spans(recording.segments[0].words + recording.segments[2].words))
 
@@ -53,27 +53,27 @@ def test_unspoken_text_is_not_laid_over_other_speech_in_its_place():
 )
 def test_numerals_and_misheard_names_cover_their_speech(said, written):
     recording = heard(TRAIN, said, RIVER)
-    aligned = lay_over(recording, f"{TRAIN} {written} {RIVER}")
+    aligned = align_to_words(recording, f"{TRAIN} {written} {RIVER}")
     assert not aligned.unaligned
     assert aligned.segments[1].text == f" {written}"
     assert spans(aligned.segments[1:2]) == pytest.approx(spans(recording.segments[1:2]))
 
 
 def test_a_word_that_the_model_missed_is_fitted_into_its_sentence():
-    aligned = lay_over(heard(TRAIN.replace("the station", "station").removesuffix(" morning.")), TRAIN)
+    aligned = align_to_words(heard(TRAIN.replace("the station", "station").removesuffix(" morning.")), TRAIN)
     assert aligned.text == TRAIN
     assert all(a.start < a.end <= b.start for a, b in pairwise(words_of(aligned)))
 
 
 def test_chinese_matches_across_traditional_characters_and_homophones():
     recording = heard("這家公司宣佈了新的計劃", "今天天氣很好", "他們在公園裡散布", language="zh")
-    aligned = lay_over(recording, "这家公司宣布了新的计划。会议将于下周三举行。今天天气很好。她们在公园里散步。")
+    aligned = align_to_words(recording, "这家公司宣布了新的计划。会议将于下周三举行。今天天气很好。她们在公园里散步。")
     assert aligned.unaligned == ["会议将于下周三举行。"]
     assert spans(aligned.segments) == pytest.approx(spans(recording.segments))
 
 
 def test_another_recordings_script_is_not_aligned_at_all():
-    aligned = lay_over(heard(GARDEN, RIVER, TRAIN), TEXTS["long"])
+    aligned = align_to_words(heard(GARDEN, RIVER, TRAIN), TEXTS["long"])
     assert (aligned.segments, aligned.unaligned) == ([], [TEXTS["long"]])
     assert "none of the text was heard" in aligned.warnings[0]
 
@@ -84,7 +84,7 @@ def test_a_long_script_survives_errors_and_long_passages_that_one_side_lacks(see
     spoken = [i for i in range(1200) if not 200 <= i < 400 and i % 50 != 7]
     written = [i for i in range(1200) if not (i < 100 or 350 <= i < 550) and i % 70 != 9]
     recording = heard(*(garbled(sentences[i], rng) for i in spoken))
-    aligned = lay_over(recording, " ".join(sentences[i] for i in written))
+    aligned = align_to_words(recording, " ".join(sentences[i] for i in written))
     truth = {sentences[i]: segment for i, segment in zip(spoken, recording.segments, strict=True) if i in written}
     found = {segment.text.strip(): segment for segment in aligned.segments}
     right = [text for text in truth.keys() & found if np.allclose(*spans([truth[text], found[text]]), atol=0.35)]
@@ -97,7 +97,7 @@ def test_a_long_script_survives_errors_and_long_passages_that_one_side_lacks(see
 def test_a_script_that_repeats_itself_does_not_slip():
     rng = random.Random(0)
     recording = heard(*(garbled(TRAIN, rng) for _ in range(400)))
-    aligned = lay_over(recording, " ".join([TRAIN] * 400))
+    aligned = align_to_words(recording, " ".join([TRAIN] * 400))
     assert spans(aligned.segments) == pytest.approx(spans(recording.segments), abs=1)  # A turn is 3.7 s.
 
 
@@ -106,13 +106,15 @@ def test_any_mixture_loses_no_text_and_keeps_times_in_order(seed):
     rng = random.Random(seed)
     pieces = [*invented_sentences(6, seed), "Yes.", "no", "[music]", "42", "♪", "A:", "你好。", "…", "the", "the"]
     recording, texts = heard(*rng.choices(pieces, k=rng.randint(0, 12))), ["Yes.", *rng.choices(pieces, k=11)]
-    aligned = lay_over(recording, " ".join(texts))
+    aligned = align_to_words(recording, " ".join(texts))
     assert sorted("".join([aligned.text, *aligned.unaligned]).replace(" ", "")) == sorted(
         "".join(texts).replace(" ", "")
     )
     assert all(0 <= a.start < a.end <= b.start < recording.duration for a, b in pairwise(words_of(aligned)))
     starts = sorted(rng.uniform(0, 60) for _ in texts)
-    synced = lay_over(recording, [Segment(at, at + 2, f" {text}") for at, text in zip(starts, texts, strict=True)])
+    synced = align_to_words(
+        recording, [Segment(at, at + 2, f" {text}") for at, text in zip(starts, texts, strict=True)]
+    )
     assert [segment.text.strip() for segment in synced.segments] == texts
     assert all(0 <= a.start <= min(a.end, b.start) for a, b in pairwise(synced.segments))
 

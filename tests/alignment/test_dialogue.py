@@ -5,7 +5,7 @@ import pytest
 from tests.alignment.hearing import cues_at, heard, spans
 from tests.media import TEXTS
 from whisperapp.alignment.dialogue import read_turns
-from whisperapp.alignment.words import lay_over
+from whisperapp.alignment.words import align_to_words
 
 TRAIN, (WALK, COLD) = TEXTS["short"], TEXTS["other"].replace(". ", ".|").split("|")
 
@@ -35,7 +35,7 @@ def lines(transcript):
 )
 def test_names_become_speakers_and_are_not_text(label, name):
     recording = heard(TRAIN, WALK, COLD)
-    aligned = lay_over(recording, f"\ufeff{label}{TRAIN}\r\nGrace: {WALK}\r\n{COLD}\r\n")
+    aligned = align_to_words(recording, f"\ufeff{label}{TRAIN}\r\nGrace: {WALK}\r\n{COLD}\r\n")
     assert lines(aligned) == [(name, TRAIN), ("Grace", WALK), ("Grace", COLD)]
     assert spans(aligned.segments) == pytest.approx(spans(recording.segments))
     assert not aligned.unaligned
@@ -55,19 +55,19 @@ def test_prose_with_colons_has_no_speakers(script):
 
 
 def test_a_label_that_is_spoken_stays_in_the_text():
-    aligned = lay_over(heard(TRAIN, f"warning {COLD}"), f"Ada: {TRAIN}\nWarning: {COLD}")
+    aligned = align_to_words(heard(TRAIN, f"warning {COLD}"), f"Ada: {TRAIN}\nWarning: {COLD}")
     assert lines(aligned) == [("Ada", TRAIN), ("Ada", f"Warning: {COLD}")]
 
 
 def test_a_name_that_ends_the_line_before_is_still_a_name():
-    aligned = lay_over(heard(f"{TRAIN} Thanks Grace", COLD), f"Ada: {TRAIN} Thanks, Grace.\nGrace: {COLD}")
+    aligned = align_to_words(heard(f"{TRAIN} Thanks Grace", COLD), f"Ada: {TRAIN} Thanks, Grace.\nGrace: {COLD}")
     assert lines(aligned)[-2:] == [("Ada", "Thanks, Grace."), ("Grace", COLD)]
 
 
 def test_a_reply_that_was_not_heard_is_kept_with_a_doubt_but_a_direction_or_a_cut_speech_is_not():
     cut = "The committee will publish its quarterly budget on Friday, whatever the auditors may say."
     script = f"ADA: {TRAIN}\nGRACE: Mm, sure, yeah.\nADA: {WALK}\nGRACE: [laughs]\nALAN: {cut}\nAda: {COLD}"
-    aligned = lay_over(heard(TRAIN, WALK, COLD), script)
+    aligned = align_to_words(heard(TRAIN, WALK, COLD), script)
     assert lines(aligned) == [("ADA", TRAIN), ("GRACE", "Mm, sure, yeah."), ("ADA", WALK), ("ADA", COLD)]
     assert [segment.doubts for segment in aligned.segments] == [[], ["not heard"], [], []]
     assert aligned.unaligned == ["Mm, sure, yeah.", "[laughs]", cut]
@@ -80,5 +80,5 @@ def test_speakers_that_were_told_apart_label_a_script_and_cues():
         segment.speaker = speaker
     texts = [TRAIN.rstrip("."), "and we walked.", COLD]
     expected = list(zip(["Speaker 1", "Speaker 2", "Speaker 1"], texts, strict=True))
-    assert lines(lay_over(recording, " ".join(texts))) == expected
-    assert lines(lay_over(recording, cues_at(spans(recording.segments) + 9, texts))) == expected
+    assert lines(align_to_words(recording, " ".join(texts))) == expected
+    assert lines(align_to_words(recording, cues_at(spans(recording.segments) + 9, texts))) == expected

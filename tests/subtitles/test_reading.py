@@ -263,10 +263,9 @@ Format: Start, End, Layer, Style, Text
 Dialogue: 0:00:01.00,0:00:02.00,1,Thought,{\blur2\bord1\t(\b1)}a, {\i0}b {\r}c
 Dialogue: 0:00:03.00,0:00:04.00,0,Default,{\an7\pos(50,10)}d
 """
-    first, second = (script := parsed(text)).content()
+    first, second = parsed(text).content()
     assert [(run.text, run.bold) for run in first.runs if run.italic] == [("a,", False), ("c", False)]
     assert (first.position, second.position) == (Position(8), Position(7, 0.25, 0.1))
-    assert script.layers == ["1/Thought", "0/Default"]
 
 
 def test_microdvd_needs_a_frame_rate_to_be_converted():

@@ -54,10 +54,10 @@ def align(
                 progress(Progress(activity.duration, activity.duration))
             return moved_by_speech(activity.transcript(), script, placement)
 
-    from .words import lay_over
+    from .words import align_to_words
 
     heard = transcribe(audio, progress=progress, **options | {"word_timestamps": True})
-    aligned = lay_over(heard, script, lambda: by_voice()[1] if can_detect else None)
+    aligned = align_to_words(heard, script, lambda: by_voice()[1] if can_detect else None)
     return aligned if wants_words else replace(aligned, segments=[replace(each, words=[]) for each in aligned.segments])
 
 

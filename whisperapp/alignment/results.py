@@ -9,7 +9,7 @@ from ..transcript import Segment, Transcript
 NOT_HEARD = "not heard"
 
 
-class Overheard:
+class SegmentLookup:
     """The language and the speaker that a transcription found at each time."""
 
     def __init__(self, heard: Transcript) -> None:
@@ -27,9 +27,9 @@ class Overheard:
 
 
 def finished(heard: Transcript, segments: list[Segment], unaligned: list[str], warnings: list[str]) -> Transcript:
-    overheard = Overheard(heard)
+    lookup = SegmentLookup(heard)
     for index, segment in enumerate(segments):
-        segment.id, segment.language = index, overheard.language(segment.end)
+        segment.id, segment.language = index, lookup.language(segment.end)
         segment.start, segment.end = round(segment.start, 3), round(segment.end, 3)
         for word in segment.words:
             word.start, word.end = round(word.start, 3), round(word.end, 3)

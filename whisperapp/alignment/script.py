@@ -18,7 +18,7 @@ MOST_MISHEARD = 12  # Words of a spoken sentence that may be put on speech that 
 SHORT_PHRASE = 2  # The same, where nothing else shows that they were spoken.
 MOST_MISSED = 3  # Words in a row that may be fitted into their sentence where no speech was heard for them.
 MOST_AT_ONCE = 200  # Words that are timed in one go.
-BREATH = 0.2  # Seconds of silence that may begin a phrase.
+PHRASE_PAUSE = 0.2  # Seconds of silence that may begin a phrase.
 RESEMBLANCE = 0.35  # Unrelated texts score about 0.2.
 
 _ASIDE_START, _ASIDE_END = regex.compile(r"\s*[\[(（【♪*]"), regex.compile(r"[\])）】♪*:：]\W*$")
@@ -48,7 +48,7 @@ class _Comparison:
 
     def timed(self, duration: float) -> list[Word | None]:
         timed: list[Word | None] = [None] * len(self._words)
-        breaks = (b.start > a.end + BREATH or opens_sentence(a.word, b.word) for a, b in pairwise(self._heard))
+        breaks = (b.start > a.end + PHRASE_PAUSE or opens_sentence(a.word, b.word) for a, b in pairwise(self._heard))
         matches = match(self._spelt, self._heard_spelt, self._opens, [True, *breaks, True])
         found = self._in_spoken_phrases(self._beyond_chance(list(filter(self._resembles, matches))))
         if sum(self._size(each)[0] for each in found) < min(self._letters[-1], self._heard_letters[-1]) / 5:

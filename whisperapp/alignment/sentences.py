@@ -13,7 +13,7 @@ from ..text.words import split_words
 from ..timing.carry import LETTER, spell, spread
 from ..transcript import Segment, Transcript, Word
 from .dialogue import Turn, is_spoken, read_turns
-from .results import NOT_HEARD, Overheard, tidy
+from .results import NOT_HEARD, SegmentLookup, tidy
 from .script import UNHEARD, time_script
 
 LONG_PAUSE, LONGEST_SEGMENT = 2.0, 30.0
@@ -29,7 +29,7 @@ def time_sentences(script: str, heard: Transcript) -> tuple[list[Segment], list[
     if spoken := _spoken_names(turns, timed, heard_words):
         turns = read_turns(script, spoken)
         parts, timed = _time_turns(turns, heard, heard_words)
-    overheard = Overheard(heard)
+    lookup = SegmentLookup(heard)
     found = [word for words in timed for word in words if word]
     segments, unaligned, done = list[Segment](), [], 0
     for turn, words, times in zip(turns, parts, timed, strict=True):
@@ -37,11 +37,11 @@ def time_sentences(script: str, heard: Transcript) -> tuple[list[Segment], list[
             texts = tuple(text for text, _ in run)
             if is_heard:
                 done += len(texts)
-                segments += _segments(found[done - len(texts) : done], turn.speaker, overheard)
+                segments += _segments(found[done - len(texts) : done], turn.speaker, lookup)
                 continue
             unaligned.append(tidy("".join(texts)).strip())
             if turn.speaker and found and (fitted := _fitted(texts, found, done, heard_words, heard.duration)):
-                segments += [replace(each, doubts=[NOT_HEARD]) for each in _segments(fitted, turn.speaker, overheard)]
+                segments += [replace(each, doubts=[NOT_HEARD]) for each in _segments(fitted, turn.speaker, lookup)]
     return segments, unaligned
 
 
@@ -88,8 +88,8 @@ def _fitted(texts: tuple[str, ...], found: list[Word], done: int, heard: list[Wo
     return spread(texts, start, max(min(start + need, duration), start + LETTER), UNHEARD)
 
 
-def _segments(words: list[Word], speaker: str | None, overheard: Overheard) -> Iterator[Segment]:
-    for name, run in groupby(words, lambda word: speaker or overheard.speaker(word.start, word.end)):
+def _segments(words: list[Word], speaker: str | None, lookup: SegmentLookup) -> Iterator[Segment]:
+    for name, run in groupby(words, lambda word: speaker or lookup.speaker(word.start, word.end)):
         for sentence in _split(list(run)):
             own = [replace(word, word=tidy(word.word)) for word in sentence]
             yield Segment(own[0].start, own[-1].end, "".join(word.word for word in own), speaker=name, words=own)

@@ -1,4 +1,4 @@
-"""Lay a script or a subtitle file over the words that were heard."""
+"""Align a script or a subtitle file to the words that were heard."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from ..transcript import Segment, Transcript, Word
 from .anchors import TWINS, Anchors
 from .cues import lost_warning, moved_by_speech, place_by_speech, spans_of, with_times
 from .dialogue import is_spoken
-from .results import Overheard, finished
+from .results import SegmentLookup, finished
 from .script import UNHEARD, time_script
 from .sentences import time_sentences
 from .speech.activity import Activity
@@ -25,7 +25,7 @@ TOUCHING = 0.1  # Seconds between two cues, of which the second may then repeat 
 MOST_REPEATED = 60  # Words.
 
 
-def lay_over(
+def align_to_words(
     heard: Transcript, script: str | list[Segment], by_voice: Callable[[], Placement | None] = lambda: None
 ) -> Transcript:
     """`heard` has word times. `by_voice` places the cues by the voice detector, in case their words do not."""
@@ -38,11 +38,11 @@ def lay_over(
     timed = iter(time_script(fresh, words, heard.duration))
     found = [list(islice(timed, len(part))) for part in fresh]
     synced = _synced(heard, script, fresh, found, by_voice)
-    overheard = Overheard(heard)
+    lookup = SegmentLookup(heard)
     for segment, part, some in zip(synced.segments, parts, found, strict=True):
         segment.words = _words_within(segment, part, [word for word in some if word])
         if not segment.doubtful:
-            segment.speaker = overheard.speaker(segment.start, segment.end) or segment.speaker
+            segment.speaker = lookup.speaker(segment.start, segment.end) or segment.speaker
     return finished(synced, synced.segments, synced.unaligned, [])
 
 

@@ -26,7 +26,7 @@ WORKER_TIMEOUT = 900  # Seconds to wait with no worker at all; a cluster that sc
 
 
 @dataclass(frozen=True)
-class SharedFile:
+class SharedPath:
     """A file that a worker may be able to read for itself."""
 
     path: Path
@@ -44,13 +44,13 @@ class TranscriberActor:
     def ready(self) -> None:
         """Returns once the actor runs."""
 
-    def transcribe(self, audio: SharedFile | bytes) -> Transcript | WhisperAppError | None:
+    def transcribe(self, audio: SharedPath | bytes) -> Transcript | WhisperAppError | None:
         """None asks for the file's bytes, as this machine does not have it."""
-        if isinstance(audio, SharedFile) and not (audio.path.is_file() and audio.path.stat().st_size == audio.size):
+        if isinstance(audio, SharedPath) and not (audio.path.is_file() and audio.path.stat().st_size == audio.size):
             return None
         with self._loading:
             self._transcriber = self._transcriber or load_model(self._settings, self._options.get("task", "transcribe"))
-        audios = [audio.path if isinstance(audio, SharedFile) else audio]
+        audios = [audio.path if isinstance(audio, SharedPath) else audio]
         (result,) = self._transcriber.transcribe_many(audios, "return", **self._options)
         return result  # type: ignore[no-any-return]
 
@@ -137,10 +137,10 @@ class _Dispatcher:
             self._held[worker].append(index)
             self._advance(item, 0.0)
 
-    def _audio(self, index: int) -> SharedFile | bytes:
+    def _audio(self, index: int) -> SharedPath | bytes:
         path = self._items[index].input.path
         if index not in self._unshared:
-            return SharedFile(path.absolute(), path.stat().st_size)
+            return SharedPath(path.absolute(), path.stat().st_size)
         if index not in self._bytes:
             self._bytes[index] = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
         return self._bytes[index]

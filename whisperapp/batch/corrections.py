@@ -23,7 +23,7 @@ def take_corrections(item: WorkItem, wanted: Wanted, notes: Notes, beside: Folde
     if text := _latest(file for file in current if _is_correction(item, file)):
         followers = item.kept
     elif item.endings or has_derived:
-        text = find_correction(item, wanted, notes, beside) or _stand_in(item, current, wanted)
+        text = find_correction(item, wanted, notes, beside) or _existing_subtitles(item, current, wanted)
         followers = [file for file in item.kept if file.note and file.note.work.origin]
     if not text:
         for file in current if item.endings else ():
@@ -53,12 +53,12 @@ def _is_correction(item: WorkItem, file: Existing) -> bool:
     return is_text(file.name) and bool(file.note and file.note.output) and not is_replaceable(item, file)
 
 
-def _stand_in(item: WorkItem, current: list[Existing], wanted: Wanted) -> Existing | None:
-    """Subtitles that count as done, and that may hold corrections for all we know, or that only need embedding."""
+def _existing_subtitles(item: WorkItem, current: list[Existing], wanted: Wanted) -> Existing | None:
+    """A current file to take the text from: one that may have been corrected, or one that only needs embedding."""
     outputs, texts = wanted.outputs, [file for file in current if is_text(file.name)]
     if outputs.overwrite or outputs.redo:
         return None
-    # A stranger's file that nobody asked for may be anything, such as a translation.
+    # Someone else's file that the run does not ask for may be anything, such as a translation.
     asked_for = [file for file in texts if file.note or outputs.embed or file.ending in item.wanted_endings]
     files = [file for file in asked_for if not file.is_unedited] if wanted.is_plain else []
     if not files and item.endings and all(ending.startswith(COPY) for ending in item.endings):

@@ -66,11 +66,11 @@ def is_replaceable(item: WorkItem, file: Existing) -> bool:
     return file.is_unedited and not (file.note and file.note.work.script and not item.given)
 
 
-def find_twin(item: WorkItem, notes: Notes, wanted: Wanted) -> list[Existing]:
+def find_remuxed(item: WorkItem, notes: Notes, wanted: Wanted) -> list[Existing]:
     """The outputs of a video beside this one with the same stem and sound, as after a remux, that suit this run."""
     stem, suffix = os.path.splitext(os.path.basename(item.input.location))
     listed = item.folder.outputs.get(folded(stem), []) + item.folder.tagged.get(folded(stem), [])
-    noted, twins = notes.of(item.folder.path), []
+    noted, found = notes.of(item.folder.path), []
     for name, ending in listed:
         if not (note := noted.get(name)) or note.recording.path == item.owner.path:
             continue
@@ -84,8 +84,8 @@ def find_twin(item: WorkItem, notes: Notes, wanted: Wanted) -> list[Existing]:
             and os.path.lexists(note.recording.path)
             and _shares_sound(item, note, notes)
         ):
-            twins.append(Existing(item.input.folder, name, ending, os.path.join(item.folder.path, name), note))
-    return twins
+            found.append(Existing(item.input.folder, name, ending, os.path.join(item.folder.path, name), note))
+    return found
 
 
 def _shares_sound(item: WorkItem, note: Note, notes: Notes) -> bool:

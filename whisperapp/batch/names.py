@@ -47,7 +47,7 @@ class Names:
         usable = []
         for base in self._bases(item.input.location):
             key, stem = _key(item.folder, base), item.stem_for(base, language)
-            # With a text file at hand, the planner has its own ways around replacing it.
+            # With a text file at hand, `Planner._place` avoids replacing it.
             replaces_input = not item.given and any(self.is_read(item, stem + each) for each in item.wanted_endings)
             if key in self._taken or replaces_input:
                 continue

@@ -19,7 +19,7 @@ from .snapshots import Snapshot, Stamp
 
 
 class Work(NamedTuple):
-    """What an output's text is of."""
+    """How an output's text was made: from which track and part of the recording, and with which options."""
 
     translated: bool = False
     language: str | None = None  # The spoken one.

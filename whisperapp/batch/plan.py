@@ -11,7 +11,7 @@ from ..subtitles.containers import CONTAINERS
 from ..subtitles.files import partial_prefix
 from .corrections import find_correction, take_corrections
 from .folder import TAGS, Folder, folded
-from .freshness import find_twin, is_other_work, is_replaceable, why_outdated
+from .freshness import find_remuxed, is_other_work, is_replaceable, why_outdated
 from .inputs import AUDIO, Input, location
 from .items import Existing, WorkItem
 from .names import Names
@@ -36,8 +36,8 @@ class Planner:
         if self._outputs.to_stdout:
             item.endings, item.text = dict.fromkeys(item.wanted_endings, ""), self._given_text(item)
             return item
-        if twins := self._twins(item):
-            item.kept = twins
+        if files := self._remuxed(item):
+            item.kept = files
             return item
         if file := self._outputs.file:
             item.base = file.stem
@@ -111,12 +111,12 @@ class Planner:
             raise OutputError(f"--embed needs a video file, which {input.name} is not{hint}")
         return [*endings, COPY + (suffix if suffix in CONTAINERS else ".mkv")]
 
-    def _twins(self, item: WorkItem) -> list[Existing]:
+    def _remuxed(self, item: WorkItem) -> list[Existing]:
         wanted, outputs = self._wanted, self._outputs
         if item.given or outputs.file or outputs.embed or outputs.overwrite:
             return []
-        twins = [file for file in find_twin(item, self._notes, wanted) if file.ending in item.wanted_endings]
-        return twins if {file.ending for file in twins} == set(item.wanted_endings) else []
+        files = [file for file in find_remuxed(item, self._notes, wanted) if file.ending in item.wanted_endings]
+        return files if {file.ending for file in files} == set(item.wanted_endings) else []
 
     def _bases(self, item: WorkItem) -> list[str]:
         """The base, and the one to take where that holds other work."""

@@ -33,7 +33,7 @@ class Observer(Protocol):
 
 
 @dataclass
-class Run:
+class BatchRun:
     """`transcribe`, which may load a model, is called only once some recording has proved readable."""
 
     wanted: Wanted
@@ -41,7 +41,7 @@ class Run:
     transcribe: Transcribe
 
     def carry_out(self, inputs: Sequence[Input]) -> set[Input]:
-        """Returns the inputs for which transcribing failed, or was in vain."""
+        """Returns the inputs that were to be transcribed and failed."""
         self._notes, self._failed = Notes(self.wanted.outputs.dry_run), set[Input]()
         self._planner = Planner(inputs, self.wanted, self._notes)
         self._subtitled = Subtitled(self.wanted.languages)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import OutputError, WhisperAppError
 from ..subtitles.files import encode, write_bytes
-from ..subtitles.formats import display_cues, render_bytes
+from ..subtitles.formats import SUFFIX_ALIASES, display_cues, render_bytes
 from ..subtitles.style import Style
 from ..transcript import Transcript
 from .items import Existing, WorkItem, output_snapshot
@@ -17,8 +17,6 @@ from .notes import Note, Notes, Work
 from .outputs import COPY
 from .sidecars import is_subtitle_file
 from .wanted import Wanted
-
-_FORMATS = {".ssa": "ass", ".dfxp": "ttml"}  # Where the suffix is not the format's name.
 
 
 @dataclass
@@ -119,7 +117,8 @@ class Writer:
         return bool(transcript.shot_changes) or (style.changes_times and not style.keep_segments)
 
     def _render(self, transcript: Transcript, ending: str) -> bytes:
-        script, format, style = self.item.script, _FORMATS.get(ending, ending[1:].lower()), self._style(transcript)
+        suffix = ending[1:].lower()
+        script, format, style = self.item.script, SUFFIX_ALIASES.get(suffix, suffix), self._style(transcript)
         if script and script.format == format and self._keeps_file(transcript):
             spans = display_cues(transcript, style) if self._moves_cues(transcript) else transcript.segments
             return encode(script.retimed(spans))

@@ -9,17 +9,16 @@ from typing import Any
 
 from ..batch.inputs import Input
 from ..batch.local import LazyModel, align_here, transcribe_here
-from ..batch.run import Run, Transcribe
+from ..batch.run import BatchRun, Transcribe
 from ..batch.sidecars import with_scripts
 from ..batch.wanted import Wanted
 from ..errors import OptionError
 from ..options import Options
+from ..subtitles.style import RESHAPING
 from ..web.settings import ServerSettings
 from .flags import flag
 from .invocation import Invocation, picked
 from .report import Report
-
-_RESHAPING = {"max_line_width", "max_line_count", "max_words_per_line", "max_duration", "reading_speed"}
 
 
 def transcribe(names: list[str], given: dict[str, Any]) -> bool:
@@ -42,8 +41,8 @@ def transcribe(names: list[str], given: dict[str, Any]) -> bool:
             if subtitles := invocation.library.subtitles:
                 inputs = _with_script(inputs, subtitles, "--subtitles takes one recording")
             if inputs and (subtitles or all(each.is_text for each in inputs)):
-                _refuse_listening_options(invocation, inputs)
-            Run(_wanted(invocation), report, work).carry_out(inputs)
+                _refuse_transcribing_options(invocation, inputs)
+            BatchRun(_wanted(invocation), report, work).carry_out(inputs)
     return not report.failures
 
 
@@ -64,7 +63,7 @@ def align(names: list[str], given: dict[str, Any]) -> bool:
         else:
             inputs = _with_script(inputs, names[1], "align takes one recording first, or only folders")
         invocation.check_count(inputs)
-        Run(wanted, report, partial(align_here, model, keywords, for_cues)).carry_out(inputs)
+        BatchRun(wanted, report, partial(align_here, model, keywords, for_cues)).carry_out(inputs)
     return not report.failures
 
 
@@ -86,7 +85,7 @@ def _wanted(invocation: Invocation) -> Wanted:
         invocation.files.encoding,
         invocation.word_lists,
         invocation.library.skip_subtitled,
-        keeps_cues=invocation.given.get("keep_segments", not invocation.given.keys() & _RESHAPING),
+        keeps_cues=invocation.given.get("keep_segments", invocation.given.keys().isdisjoint(RESHAPING)),
     )
 
 
@@ -104,7 +103,7 @@ def _watch(invocation: Invocation, names: list[str], model: LazyModel, report: R
     if outputs.to_stdout or outputs.file:
         raise OptionError("--watch writes many files: give -o a folder")
     model.get()  # A wrong model is reported now, not when the first recording comes.
-    run = Run(_wanted(invocation), report, partial(transcribe_here, model, invocation.keywords))
+    run = BatchRun(_wanted(invocation), report, partial(transcribe_here, model, invocation.keywords))
 
     def carry_out(inputs: list[Input]) -> set[Input]:
         with report:
@@ -120,7 +119,7 @@ def _with_script(inputs: list[Input], script: str, rule: str) -> list[Input]:
     return [replace(each, script=Path(script)) for each in inputs]
 
 
-def _refuse_listening_options(invocation: Invocation, inputs: list[Input]) -> None:
+def _refuse_transcribing_options(invocation: Invocation, inputs: list[Input]) -> None:
     """With no recording to transcribe, most options would have no effect."""
     usable = {"word_timestamps", "speaker_names"}
     if invocation.library.subtitles:

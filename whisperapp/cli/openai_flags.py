@@ -36,10 +36,10 @@ class OpenAIFlags:
         if self.clip_timestamps and given.keys() & {"start", "end"}:
             raise OptionError("give either --clip-timestamps or --start and --end")
         given.update(zip(("start", "end"), self.clip_timestamps, strict=False))
-        self._ladder(given)
+        self._set_temperatures(given)
 
-    def _ladder(self, given: dict[str, Any]) -> None:
-        """There, a temperature is where retries start, so `--temperature 0 --best_of 5` does sample."""
+    def _set_temperatures(self, given: dict[str, Any]) -> None:
+        """In openai-whisper a temperature is where retries start, so `--temperature 0 --best_of 5` does sample."""
         has_step = "temperature_increment_on_fallback" in given
         first, *others = given.get("temperature", [0])
         if others:
@@ -49,7 +49,7 @@ class OpenAIFlags:
         step = self.temperature_increment_on_fallback if has_step else 0.2 if "best_of" in given else None
         if step and 0 <= first <= 1:
             given["temperature"] = [
-                round(first + step * rung, 6) for rung in range(math.floor((1 - first) / step + 1e-6) + 1)
+                round(first + step * count, 6) for count in range(math.floor((1 - first) / step + 1e-6) + 1)
             ]
         elif has_step:
             given["temperature"] = [first]

@@ -197,7 +197,7 @@ def _weight(item: WorkItem) -> float:
 
 
 def _concern(transcript: Transcript) -> tuple[float, str] | None:
-    """How much a transcript needs a person's eye, and why."""
+    """How much a transcript needs review, and why."""
     if not transcript.segments:
         return 1.0, "no speech was found"
     if doubtful := [segment for segment in transcript.segments if segment.doubtful]:

@@ -8,9 +8,9 @@ from itertools import accumulate
 from ..transcript import Position, Run
 from .cues import Cue
 from .events import BLANK, BadLine, Event, Times, numbered_lines, restamped
-from .highlight import beats
+from .highlight import word_spans
 from .markup import EMPHASES, PLAIN, cell, color_of, cut, emphasised, placed, point
-from .phrases import one_line
+from .tidy import one_line
 from .times import TIME, clock, hundredths, seconds
 
 SIGNATURE = re.compile(rf"{BLANK}*+(?:\[Script Info\]|Dialogue:[^,]*+, *{TIME} *,).*", re.IGNORECASE)
@@ -36,7 +36,7 @@ Style: Default,Arial,64,{{spoken}},&H00FFFFFF,&H00000000,&H80000000,0,0,0,0,100,
 [Events]
 Format: {_EVENT_FIELDS}
 """
-_TWINS = str.maketrans("{}\\", "｛｝＼")  # ASS has no escapes that players agree on.
+_FULL_WIDTH = str.maketrans("{}\\", "｛｝＼")  # ASS has no escapes that players agree on.
 _SSA_ANCHORS = {"1": 1, "2": 2, "3": 3, "5": 7, "6": 8, "7": 9, "9": 4, "10": 5, "11": 6}
 _UNSHOWN = ("comment", "data", "picture", "sound", "movie", "command")
 
@@ -75,7 +75,6 @@ def read(text: str) -> Iterator[Event]:
             event.runs = list(_runs(body, looks.get(name, PLAIN), looks))
             event.position = position_of("".join(_OVERRIDES.findall(body)), anchors.get(name, 2), *size.values())
             event.speaker = one_line(fields.get("name", fields.get("actor", ""))).strip() or None
-            event.layer = f"{fields.get('layer', '0').strip()}/{name}"
             yield event
         elif key not in _UNSHOWN and not line.lstrip().startswith(";") and _TWO_TIMES.search(line):
             raise BadLine(number, "has times but does not begin with Dialogue", line)
@@ -164,9 +163,9 @@ def _placing(position: Position | None) -> str:
 
 
 def _karaoke(cue: Cue) -> Iterator[str]:
-    turns = beats(cue)
-    yield _spelt(cut(cue.styled, 0, turns[0][2]))
-    for start, end, begin, stop in turns:
+    spans = word_spans(cue)
+    yield _spelt(cut(cue.styled, 0, spans[0][2]))
+    for start, end, begin, stop in spans:
         yield rf"{{\k{hundredths(end) - hundredths(start)}}}{_spelt(cut(cue.styled, begin, stop))}"
 
 
@@ -177,6 +176,6 @@ def _spelt(runs: list[Run]) -> str:
         tags = "".join(rf"\{letter}{getattr(run, EMPHASES[letter]):d}" for letter in changed)
         if run.color != before.color:
             tags += rf"\c&H{_swapped(run.color[1:]).upper()}&" if run.color else r"\c"
-        parts += [f"{{{tags}}}" if tags else "", run.text.translate(_TWINS).replace("\n", r"\N")]
+        parts += [f"{{{tags}}}" if tags else "", run.text.translate(_FULL_WIDTH).replace("\n", r"\N")]
         before = run
     return "".join(parts)

@@ -19,7 +19,7 @@ SENTENCE_BETWEEN_LINES = 2.0  # or at the end of one.
 STRADDLE = 5.0  # For a cue that holds the end of one sentence and only a part of another.
 PAUSE_INSIDE = 9.0  # A second, beyond the first quarter.
 LONE_WORD = 12.0
-SCRAP = 6.0  # For a cue with almost no text; it falls to nothing at half a line.
+LITTLE_TEXT = 6.0  # For a cue with almost no text; it falls to nothing at half a line.
 TOO_BRIEF = 60.0
 TOO_FAST = 12.0  # For each multiple of the reading speed beyond it, on a full cue.
 
@@ -94,7 +94,7 @@ class Breaker:
             if several_sentences and not (self.sentence[begin] and self.sentence[end]):
                 cost += STRADDLE
             if length < half_line:
-                cost += SCRAP * (1 - length / half_line)
+                cost += LITTLE_TEXT * (1 - length / half_line)
             if shown < style.min_duration:
                 cost += TOO_BRIEF * (1.5 - max(shown, 0) / style.min_duration)
             if length > self.speed * shown:

@@ -9,8 +9,8 @@ from itertools import groupby, pairwise
 
 from ..text.sentences import ends_sentence
 from ..transcript import Transcript
-from .phrases import in_order, is_right_to_left, label_of, one_line, segment_joint, unwrapped
 from .style import Style
+from .tidy import in_order, is_right_to_left, label_of, one_line, segment_joint, unwrapped
 from .times import clock
 
 _MARKDOWN = re.compile(r"[\\`*_{}\[\]<>#|~&$^]")

@@ -1,4 +1,4 @@
-"""Cues as a file has them, and the walk through the formats that give each cue a timing line."""
+"""Cues as a file has them, and the parsing that is shared by formats with a timing line for each cue."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ _SETTINGS = re.compile(rf"(?:{BLANK}*+[A-Za-z]+\d?:[-\w%.,]++)*+{BLANK}*")  # Su
 
 
 class BadLine(AudioError):
-    """Whoever knows the file's name puts it in front."""
+    """The caller adds the file's name to the message."""
 
     def __init__(self, number: int | None, problem: str, text: str = "") -> None:
         shown = "".join(filter(str.isprintable, text.strip()[:80]))
@@ -45,7 +45,6 @@ class Event:
     stamps: list[Span] = field(default_factory=list)  # Where the start, the end and any times between are written.
     speaker: str | None = None
     position: Position | None = None
-    layer: str = ""
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import AudioError
 from ..transcript import Transcript
-from .phrases import joint, one_line
+from .tidy import joint, one_line
 
 _CONTROL_TOKEN = re.compile(r"\[_[A-Za-z]+_\w*\]|<\|.*\|>")
 
@@ -25,7 +25,7 @@ def is_whisperx(data: Any) -> bool:
     return "word_segments" in data or any("probability" not in word for word in words)
 
 
-def translated(data: dict[str, Any], name: str) -> dict[str, Any]:
+def converted(data: dict[str, Any], name: str) -> dict[str, Any]:
     is_cpp = is_whisper_cpp(data)
     try:
         return _whisper_cpp(data) if is_cpp else {**data, "segments": list(map(_whisperx, data["segments"]))}

@@ -1,4 +1,4 @@
-"""The formats, and the way to each one's writer. Whatever a transcript's text holds, it stays text.
+"""The formats, and which writer each one has. Every writer escapes text that would be markup.
 
 The writers are imported when they are needed, as `--help` lists the formats.
 """
@@ -30,6 +30,7 @@ MEDIA_TYPES = {
 FORMATS = tuple(MEDIA_TYPES)
 SUBTITLE_FORMATS = ("srt", "vtt", "ass", "ttml")
 BINARY_FORMATS = ("docx",)
+SUFFIX_ALIASES = {"ssa": "ass", "dfxp": "ttml"}  # Where a suffix is not its format's name.
 READABLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".sbv", ".sub", ".ttml", ".dfxp", ".json")
 
 

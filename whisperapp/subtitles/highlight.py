@@ -3,11 +3,11 @@
 from itertools import pairwise
 
 from .cues import Cue
-from .phrases import one_line
+from .tidy import one_line
 
 
-def beats(cue: Cue) -> list[tuple[float, float, int, int]]:
-    """Each word's turn as (start, end, begin, stop): its times, which tile the cue's, and its part of the text."""
+def word_spans(cue: Cue) -> list[tuple[float, float, int, int]]:
+    """For each word (start, end, begin, stop): its times and its slice of the text. Together they cover the cue."""
     text, places = cue.text, []
     at = len(text)
     for word in reversed(cue.words):  # From the end, as a speaker's label may come first.
@@ -16,6 +16,6 @@ def beats(cue: Cue) -> list[tuple[float, float, int, int]]:
         places.append((round(word.start, 3), at))
     marks = [(cue.start, at)]
     for start, begin in reversed(places[:-1]):
-        if marks[-1][0] < start < cue.end and begin > marks[-1][1]:  # Otherwise it shares the turn before.
+        if marks[-1][0] < start < cue.end and begin > marks[-1][1]:  # Otherwise it joins the word before.
             marks.append((start, begin))
     return [(start, end, begin, stop) for (start, begin), (end, stop) in pairwise([*marks, (cue.end, len(text))])]

@@ -6,23 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
-from ..processors.unspaced import UNSPACED
 from ..text.sentences import ends_clause, ends_sentence, is_abbreviation, is_title
 from ..transcript import Segment, Transcript, Word
 from .function_words import FunctionWords, function_words
+from .tidy import UNMARKED_PAUSE, UNSPACED_CHARACTER, is_unmarked, joint, one_line, segment_joint
 
 # What a break costs, from the best place to the worst.
 SENTENCE, CLAUSE, CONJUNCTION, PREPOSITION, PHRASE, ANYWHERE = 0.0, 2.0, 4.5, 6.0, 7.5, 9.0
 NOUN_PHRASE, LEANING, LINKING, BOUND, INSIDE_WORD = 13.0, 15.0, 20.0, 36.0, 50.0
 
-UNMARKED_PAUSE = 0.5  # Seconds of silence that stand for a mark, in a script without spaces.
 WORDS_OUTSIDE = 0.5  # Seconds by which a finished cue's words may overhang it: it may have waited for another.
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
-_SPACES = re.compile(r"[^\S\xa0\u202f]+")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
-_UNSPACED_WRAP = re.compile(f"(?<=[{UNSPACED}])\n(?=[{UNSPACED}])")
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _CANNOT_START = re.compile(
     r"[、。，．！？；：）」』】》〉・ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョๆ]|[.,!?;:%»”)\]…]+(?!\w)"
 )
@@ -50,54 +44,6 @@ class Passage:
     language: str | None
     speaker: str | None
     shaped: bool  # Whether the segments were cues.
-
-
-def one_line(text: str) -> str:
-    """Control characters go, and each run of white space becomes one space."""
-    return _SPACES.sub(" ", _CONTROLS.sub(" ", text))
-
-
-def unwrapped(text: str) -> str:
-    """On one line, with no space where a script without spaces was only wrapped."""
-    return one_line(_UNSPACED_WRAP.sub("", text))
-
-
-def lines_of(text: str) -> list[str]:
-    return [tidy for line in text.splitlines() if (tidy := one_line(line).strip())]
-
-
-def is_right_to_left(text: str) -> bool:
-    return bool(_RIGHT_TO_LEFT.search(text))
-
-
-def label_of(speaker: str | None) -> str:
-    return f"{name}: " if (name := one_line(speaker or "").strip()) else ""
-
-
-def joint(before: str, after: str) -> str:
-    """The space, if any, to put between two texts."""
-    spaced = after[:1].isspace() or before[-1:].isspace()
-    return " " if spaced or not _UNSPACED.search(before[-2:] + after[:1]) else ""
-
-
-def segment_joint(before: Segment, after: Segment) -> str:
-    """Where the model ended a segment with no mark, a space keeps its sentence from running into the next."""
-    is_parted = bool(before.tokens) or not before.words or after.start - before.end >= UNMARKED_PAUSE / 2
-    return " " if is_parted and _is_unmarked(before.text, after.text) else joint(before.text, after.text)
-
-
-def _is_unmarked(before: str, after: str) -> bool:
-    return bool(before and after) and all(unicodedata.category(each)[0] in "LMN" for each in (before[-1], after[0]))
-
-
-def from_zero(segment: Segment) -> Segment:
-    """No format but JSON holds a negative time."""
-    return segment if segment.start >= 0 else replace(segment, start=0.0, end=max(segment.end, 0.0))
-
-
-def in_order(transcript: Transcript) -> list[Segment]:
-    """The segments by time, as someone may have moved one."""
-    return [from_zero(segment) for segment in sorted(transcript.segments, key=lambda segment: segment.start)]
 
 
 def passages(transcript: Transcript, spoken: list[Segment]) -> Iterator[Passage]:
@@ -128,7 +74,7 @@ def _are_its_words(segment: Segment, shaped: bool) -> bool:
     words = [word.word for word in segment.words]
     if "".join(words).split() != segment.text.split():
         return False
-    if shaped or not _UNSPACED.search(segment.text):
+    if shaped or not UNSPACED_CHARACTER.search(segment.text):
         return True
     from ..text.words import split_words
 
@@ -144,11 +90,11 @@ def pieces(passage: Passage, width: int) -> list[Piece]:
         else:
             found.append(Piece(word.word, [word], segment, opens))
     found = [part for piece in found for part in _fitted(piece, width)]
-    _price(found, passage.language)
+    _set_break_costs(found, passage.language)
     return found
 
 
-def _price(found: list[Piece], language: str | None) -> None:
+def _set_break_costs(found: list[Piece], language: str | None) -> None:
     small, since_article = function_words(language), 0
     for before, piece in pairwise(found):
         cost = _punctuation_cost(before.text.strip(), piece.text, language)
@@ -168,9 +114,9 @@ def _price(found: list[Piece], language: str | None) -> None:
 def _opens_unmarked_sentence(before: Piece, piece: Piece, small: FunctionWords) -> bool:
     """For a segment's first piece: a space in a script without them shows it, or a capital that no name explains."""
     text, bare = piece.text.lstrip(), _bare(piece.text)
-    if piece.text[0] != " " or not _is_unmarked(before.text, text):
+    if piece.text[0] != " " or not is_unmarked(before.text, text):
         return False
-    if _UNSPACED.search(before.text[-1] + text[0]):
+    if UNSPACED_CHARACTER.search(before.text[-1] + text[0]):
         return True
     word = bare.partition("'")[0]
     is_small = word in ("it", "you") or any(word in kind for kind in small)
@@ -192,7 +138,7 @@ def _tidy_words(passage: Passage) -> Iterator[tuple[Word, int, bool]]:
                 space = segment_joint(passage.segments[index - 1], segment) if index else joint("", text)
             elif word.word[0] == "\n":
                 space = joint(before, text.lstrip())
-            elif word.start - ended >= UNMARKED_PAUSE and _UNSPACED.match(text) and _is_unmarked(before, text):
+            elif word.start - ended >= UNMARKED_PAUSE and UNSPACED_CHARACTER.match(text) and is_unmarked(before, text):
                 space = " "
             else:
                 space = " " * (before.endswith(" ") or text[0] == " ")
@@ -208,7 +154,7 @@ def _may_break(before: str, after: str) -> bool:
         return True
     if unicodedata.category(after[0]).startswith("M"):
         return False
-    return bool(_UNSPACED.search(before[-2:] + after[0])) or before.endswith(("—", "…", "...", "--"))
+    return bool(UNSPACED_CHARACTER.search(before[-2:] + after[0])) or before.endswith(("—", "…", "...", "--"))
 
 
 def _punctuation_cost(before: str, after: str, language: str | None) -> float | None:
@@ -221,7 +167,9 @@ def _punctuation_cost(before: str, after: str, language: str | None) -> float | 
             return LEANING if ordinal else CLAUSE if after[0].islower() else SENTENCE
         if ends_clause(before):
             return CLAUSE
-    if spaced and _UNSPACED.match(before[-1]) and _UNSPACED.match(after):  # There, a space does a comma's work.
+    if (
+        spaced and UNSPACED_CHARACTER.match(before[-1]) and UNSPACED_CHARACTER.match(after)
+    ):  # There, a space does a comma's work.
         return CLAUSE
     return None
 
@@ -266,7 +214,7 @@ def _fitted(piece: Piece, width: int) -> Iterator[Piece]:
 
 def _characters(word: Word) -> Iterator[Word]:
     """A word in parts, which share its time: one for each character of an unspaced script, or word of a phrase."""
-    cuts = {match.start() for match in _UNSPACED.finditer(word.word, 2 if word.word[0] == " " else 1)}
+    cuts = {match.start() for match in UNSPACED_CHARACTER.finditer(word.word, 2 if word.word[0] == " " else 1)}
     cuts |= {match.start() for match in re.finditer(r"(?<=\S) ", word.word)}
     pace = (word.end - word.start) / len(word.word)
     for begin, end in pairwise([0, *sorted(at for at in cuts if word.word[at - 1] != " "), len(word.word)]):

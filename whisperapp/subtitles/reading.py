@@ -15,15 +15,16 @@ from ..errors import AudioError, OptionError
 from ..transcript import Segment, Transcript
 from . import ass, microdvd, sbv, srt, ttml, vtt
 from .events import BadLine, Event, Times
+from .formats import SUFFIX_ALIASES
 from .markup import looks_of, restyled, with_looks
-from .phrases import label_of, lines_of
 from .stored import from_json, known_language
+from .tidy import label_of, lines_of
 from .times import MAX_SECONDS
 
 MAX_BYTES = 256 * 2**20
 
 _READERS = {"vtt": vtt, "srt": srt, "ass": ass, "sbv": sbv, "sub": microdvd, "ttml": ttml}
-_SUFFIXES = {name: name for name in (*_READERS, "json")} | {"ssa": "ass", "dfxp": "ttml"}
+_SUFFIXES = {name: name for name in (*_READERS, "json")} | SUFFIX_ALIASES
 _JSON = re.compile(r'\s*\{\s*"\w+"\s*:')
 _LINE_END = re.compile(r"\r\r?\n|\r|\n")  # A program in text mode doubles the carriage return.
 
@@ -35,7 +36,7 @@ class Timed(Protocol):
 
 def read_text(path: str | PathLike[str], encoding: str | None = None) -> str:
     """The file's text, with "\\n" for every kind of line end. It is Unicode unless `encoding` names another."""
-    return _evened(_decoded(_read_bytes(path), str(path), encoding))
+    return _with_plain_newlines(_decoded(_read_bytes(path), str(path), encoding))
 
 
 def _read_bytes(path: str | PathLike[str]) -> bytes:
@@ -59,7 +60,7 @@ def _decoded(data: bytes, name: str, encoding: str | None) -> str:
         raise OptionError(f"unknown encoding {encoding!r:.40}") from None
 
 
-def _evened(text: str) -> str:
+def _with_plain_newlines(text: str) -> str:
     return _LINE_END.sub("\n", text.removeprefix("\ufeff"))
 
 
@@ -93,7 +94,7 @@ class Script:
         if frame_rate is not None and not 0 < frame_rate <= 1000:
             raise OptionError(f"bad value {frame_rate!r} for frame_rate: it should be above 0 and at most 1000")
         raw = _decoded(data, name, encoding)
-        text, newline = _evened(raw), "\r\n" if "\r\n" in raw else "\n"
+        text, newline = _with_plain_newlines(raw), "\r\n" if "\r\n" in raw else "\n"
         format = _format_of(text) or _SUFFIXES.get(Path(name).suffix[1:].lower(), "txt")
         rate = microdvd.declared_rate(text) or frame_rate if format == "sub" else None
         return cls(name, text, format, rate, newline, json.detect_encoding(data) != "utf-8")
@@ -101,11 +102,6 @@ class Script:
     @property
     def is_subtitles(self) -> bool:
         return self.format in _READERS
-
-    @property
-    def layers(self) -> list[str]:
-        """For each cue of `content`, a name that it shares with those of its kind: signs, or a second language."""
-        return [event.layer for event, _ in self._spoken]
 
     def content(self) -> str | list[Segment]:
         """What there is to align. Cues are in order of time, and their times may be negative."""

@@ -11,25 +11,14 @@ from ..transcript import Run, Segment, Transcript, Word
 from .breaks import Breaker
 from .cues import Cue
 from .markup import PLAIN, looks_of, restyled, with_looks
-from .phrases import (
-    Passage,
-    Piece,
-    from_zero,
-    in_order,
-    is_right_to_left,
-    label_of,
-    lines_of,
-    one_line,
-    passages,
-    pieces,
-    timed_words,
-)
+from .phrases import Passage, Piece, passages, pieces, timed_words
 from .shots import snap
 from .style import Style
+from .tidy import from_zero, in_order, is_right_to_left, label_of, lines_of, one_line
 
 DELAY = 0.25  # Most seconds that a cue waits so that the one before it can be read.
 MOST_AT_ONCE = 100  # How far to look for the next cue among those that overlap.
-BLINK = 0.02  # The shortest cue that every format can hold.
+SHORTEST_CUE = 0.02  # The shortest cue that every format can hold.
 
 
 def shape(transcript: Transcript, style: Style) -> list[Cue]:
@@ -152,11 +141,11 @@ def _schedule(cues: list[Cue], style: Style, gap: float, duration: float) -> Non
         cue.start = round(cue.start, 3)
         after = _next_in_turn(cues, index, style)
         latest = round(after.start, 3) - gap if after else int(duration * 1000) / 1000
-        end = _leaving_time(cue, style, latest, after.start if after else inf)
+        end = _end_time(cue, style, latest, after.start if after else inf)
         if end - cue.start < shortest:  # Come early if the screen is empty; else keep the next cue waiting a little.
             cue.start = round(min(cue.start, max(free, end - shortest)), 3)
             end = max(end, min(cue.start + shortest, end + DELAY, duration))
-        cue.end = round(max(end, cue.start + BLINK), 3)
+        cue.end = round(max(end, cue.start + SHORTEST_CUE), 3)
         free = max(free, cue.end + gap)
         if after:
             after.start = max(after.start, cue.end + gap)
@@ -171,7 +160,7 @@ def _next_in_turn(cues: list[Cue], index: int, style: Style) -> Cue | None:
     return None
 
 
-def _leaving_time(cue: Cue, style: Style, latest: float, next_start: float) -> float:
+def _end_time(cue: Cue, style: Style, latest: float, next_start: float) -> float:
     reading = sum(map(len, cue.lines)) / style.characters_per_second(cue.language)
     limit = max(cue.start + style.max_duration, cue.end if style.keep_segments else 0)
     end = min(max(cue.end + style.linger, cue.start + max(reading, style.min_duration + 0.007)), limit, latest)

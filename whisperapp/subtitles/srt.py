@@ -10,7 +10,7 @@ from ..transcript import Position, Run
 from . import ass
 from .cues import Cue
 from .events import ARROW_TIMING, BLANK, BadLine, Block, Event, Times, blocks, is_blank, restamped, with_regular_timings
-from .highlight import beats
+from .highlight import word_spans
 from .markup import PLAIN, color_of, cut, emphasised, letter_tags, nearest, tagged
 from .times import clock
 
@@ -21,7 +21,7 @@ _TAG = re.compile(r"(< ?/? ?(?:[ibus] ?/?|br ?/?|(?:font|span)\b[^<>\n]*)>|\{\\[
 _VTT_TAG = re.compile(r"</?[vc](?:[ .][^<>\n]*)?>|<\d+:\d\d[:.][\d.]+>")  # Careless converters leave these in.
 _COLOR = re.compile(r"color *[=:] *[\"']?(#?\w+)", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,7});")
-# SRT has no escapes that players agree on, so its markup characters become full-width twins.
+# SRT has no escapes that players agree on, so its markup characters take their full-width forms.
 _MARKUP = re.compile(r"[<{}\\]|(?<=--)>|&(?=#?\w+;)")
 
 
@@ -111,7 +111,7 @@ def _tags(run: Run) -> list[tuple[str, str]]:
 def _underlined(cue: Cue) -> Iterator[Cue]:
     """SRT has no times inside a cue, so highlighting repeats the cue for each word."""
     text, runs = cue.text, cue.styled
-    for start, end, begin, stop in beats(cue):
+    for start, end, begin, stop in word_spans(cue):
         stop = begin + len(text[begin:stop].rstrip())
         word = [replace(run, underline=True) for run in cut(runs, begin, stop)]
         yield replace(cue, start=start, end=end, runs=[*cut(runs, 0, begin), *word, *cut(runs, stop, len(text))])

@@ -59,7 +59,7 @@ def from_dict(data: Any, name: str = "the data") -> Transcript:
 
     is_foreign = foreign.is_whisper_cpp(data) or foreign.is_whisperx(data)
     if is_foreign:
-        data = foreign.translated(data, name)
+        data = foreign.converted(data, name)
     if not isinstance(data, dict) or "segments" not in data:
         raise AudioError(f"{name} is not a transcript: it has no segments")
     if (version := data.get("format_version", 1)) not in range(1, FORMAT_VERSION + 1):

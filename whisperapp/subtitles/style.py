@@ -6,6 +6,7 @@ from typing import Any
 from ..declared import checked, option
 from ..errors import OptionError
 
+RESHAPING = ("max_line_width", "max_line_count", "max_words_per_line", "max_duration", "reading_speed")
 _LINE_WIDTHS = {"zh": 16, "yue": 16, "ko": 16, "ja": 13}
 _READING_SPEEDS = {"en": 20, "zh": 9, "yue": 9, "ko": 12, "ja": 4}
 
@@ -53,7 +54,7 @@ class Style:
     @property
     def changes_lines(self) -> bool:
         """Whether it asks for more than the defaults, so that cues which are shaped already need shaping again."""
-        return self._differs("max_line_width", "max_line_count", "max_words_per_line", "max_duration", "reading_speed")
+        return self._differs(*RESHAPING)
 
     @property
     def changes_times(self) -> bool:
@@ -69,6 +70,6 @@ class Style:
         return self.reading_speed or _READING_SPEEDS.get(language or "", 17)
 
     def gap(self, video_rate: float | None) -> float:
-        """Seconds between cues. A slide show's or a screen capture's nominal rate says nothing about the eye."""
+        """Seconds between cues. A slide show's or a screen capture's rate would give a useless gap."""
         usual = video_rate if video_rate and 10 <= video_rate <= 240 else 24
         return self.gap_frames / (self.frame_rate or usual)

@@ -4,7 +4,7 @@ import csv
 import io
 
 from ..transcript import Transcript
-from .phrases import in_order, one_line, unwrapped
+from .tidy import in_order, one_line, unwrapped
 
 
 def tsv(transcript: Transcript) -> str:

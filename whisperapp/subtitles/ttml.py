@@ -9,7 +9,7 @@ from typing import Any
 from ..transcript import Position, Run
 from .events import BadLine, Event, Times
 from .markup import INSETS, color_of, placed
-from .phrases import one_line
+from .tidy import one_line
 from .times import clock
 
 SIGNATURE = re.compile(r"\s*+(?:<[?!][^<]*+)*+<(?:\w+:)?tt(?:[\s>].*)?")
@@ -108,14 +108,14 @@ class _Document:
             start = min(begin for begin, _ in spans)
         if spans and not {"end", "dur"} & set(paragraph.attrib):
             end = max(stop for _, stop in spans)
-        region = self._style(layer := styling.get("region", ""))
+        region = self._style(styling.get("region", ""))
         runs = list(self._runs(paragraph, region | styling))
         if end == math.inf and any(run.text.strip() for run in runs):
             raise BadLine(paragraph.sourceline, "has a cue with no end", "".join(run.text for run in runs))
         event = Event(paragraph.sourceline, round(start, 3), round(start if end == math.inf else end, 3), runs)
         agent = self.named.get(styling.get("agent"))
         speaker = None if agent is None else one_line(agent.findtext("{*}name") or "").strip() or None
-        return replace(event, speaker=speaker, position=self._position(region | styling), layer=layer)
+        return replace(event, speaker=speaker, position=self._position(region | styling))
 
     def _interval(self, element: Element, origin: float, limit: float) -> Times:
         begin, end, length = (self._time(element, name) for name in ("begin", "end", "dur"))

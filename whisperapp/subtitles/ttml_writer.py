@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from ..transcript import Position, Run
 from .cues import Cue
-from .highlight import beats
+from .highlight import word_spans
 from .markup import INSETS, cell, cut, point
-from .phrases import one_line
+from .tidy import one_line
 from .times import clock
 
 _COLUMNS, _ROWS = ("left", "center", "right"), ("before", "center", "after")
@@ -52,9 +52,9 @@ def _region(position: Position) -> str:
 
 
 def _highlighted(cue: Cue) -> Iterator[str]:
-    turns = beats(cue)
-    yield _spelt(cut(cue.styled, 0, turns[0][2]))
-    for start, end, begin, stop in turns:
+    spans = word_spans(cue)
+    yield _spelt(cut(cue.styled, 0, spans[0][2]))
+    for start, end, begin, stop in spans:
         times = f'begin="{clock(start - cue.start)}" end="{clock(end - cue.start)}"'
         yield f'<span><set {times} tts:color="yellow"/>{_spelt(cut(cue.styled, begin, stop))}</span>'
 

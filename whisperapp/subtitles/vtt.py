@@ -9,9 +9,9 @@ from itertools import pairwise
 from ..transcript import Position, Run
 from .cues import Cue
 from .events import ARROW_TIMING, BLANK, BadLine, Block, Event, Times, blocks, is_blank, restamped, with_regular_timings
-from .highlight import beats
+from .highlight import word_spans
 from .markup import COLORS, PLAIN, cell, color_of, cut, emphasised, letter_tags, placed, tagged
-from .phrases import one_line
+from .tidy import one_line
 from .times import TIME, clock
 
 SIGNATURE = re.compile(rf"{BLANK}*+WEBVTT(?:\s.*)?")
@@ -118,7 +118,7 @@ def cue_settings(cue: Cue) -> str:
 def _timed_text(cue: Cue) -> str:
     parts = (
         f"<{clock(start)}>{_spelt(cut(cue.styled, begin, stop))}" if index else _spelt(cut(cue.styled, 0, stop))
-        for index, (start, _, begin, stop) in enumerate(beats(cue))
+        for index, (start, _, begin, stop) in enumerate(word_spans(cue))
     )
     return "".join(parts)
 

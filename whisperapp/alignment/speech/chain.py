@@ -17,7 +17,7 @@ ADVANCE = round(EXCERPT_SECONDS / STEP / 2)  # The fewest steps from one excerpt
 @dataclass(frozen=True)
 class Chain:
     pace: float
-    odds: float  # Log odds that the cues are this recording's and lie so.
+    odds: float  # Log odds that the cues are this recording's, at these offsets.
     runs: list[np.ndarray]  # Rows of: time in the file, time in the recording, and score, at an excerpt's middle.
     lattice: "Lattice"
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..timeline import IN_SYNC, LONGEST_LEAD
 from .chain import CUT, Chain
 
-FIRM = 4.0  # Log odds that count as known.
+FIRM = 4.0  # Log odds that count as firm evidence.
 
 
 def without_chance(chain: Chain) -> Chain:

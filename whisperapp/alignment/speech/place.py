@@ -13,12 +13,12 @@ from .pattern import Pattern, distinct
 from .posterior import probability_right
 from .search import search
 
-FARTHEST = 2 * 3600  # Seconds from the middle cue, or the recording's length if that is more. Beyond lie typing errors.
+FARTHEST = 2 * 3600  # Seconds from the middle cue, or the recording's length if that is more. Cues beyond are mistyped.
 MOST_WRONG = 0.15  # The largest share of the cues in the recording that may be expected to be out of place.
 LEAST_SPANNED = 0.5  # The share of them that must lie between the first matching excerpt and the last.
 EDGE = 7  # Frames on each side of a time that show whether speech starts or ends there.
 CHANCE = 0.25  # Log odds that an excerpt adds to the best chain of even an unrelated file.
-LIKELY, CERTAIN = 6.0, 14.0  # Log odds that suffice when words have failed, and before they are tried.
+LIKELY, CERTAIN = 6.0, 14.0  # The log odds needed after matching words has failed, and to skip it.
 HALF = EXCERPT_SECONDS / 2
 
 

@@ -16,7 +16,7 @@ DRIFT = 0.003  # How far a pace may lie from the one that is tried.
 ROUGH_PACES = (1.0, *FRAME_RATE_PACES[2:4], *(1 + 2 * DRIFT * k * s for k in range(1, 10) for s in (1, -1)))
 FINALISTS = 3
 CLEAR = 2.5  # Log odds for each excerpt that leave no doubt.
-LONGEST_UNMATCHED = 300.0  # Seconds within a run that are taken on trust.
+LONGEST_UNMATCHED = 300.0  # Seconds within a run that may stay unread between two matches.
 
 
 def search(pattern: Pattern, activity: Activity) -> Chain:

@@ -25,7 +25,7 @@ from ..reading import Script
 from ..style import Style
 from .quicktime import write_languages
 from .streams import copy_streams
-from .timeline import Timeline
+from .timestamps import Timestamps
 from .track import add_track
 
 GENERATE_PTS = {"fflags": "+genpts"}  # MPEG program streams time only some of their frames.
@@ -52,7 +52,7 @@ def embed(
             raise OutputError(f"the copy of {file.name} cannot replace it")
         part, ass = Part(file), None
         try:
-            timeline = Timeline(part)
+            timestamps = Timestamps(part)
             with part.open(GENERATE_PTS) as source, atomic_path(output) as partial:
                 if not isinstance(transcript, Transcript):
                     picture = picture_of(source)
@@ -68,7 +68,7 @@ def embed(
                     track.metadata["language"] = _tag(language or transcript.language_of(), format)
                     track.disposition = Disposition.default
                     tags = [stream.metadata.get("language") for stream in copy.streams]
-                    _interleave(copy, timeline.retimed(source, packets), streams, deque(subtitles))
+                    _interleave(copy, timestamps.retimed(source, packets), streams, deque(subtitles))
                 file.check()
                 if format == "mov":
                     write_languages(partial, tags)

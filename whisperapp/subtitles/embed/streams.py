@@ -29,14 +29,14 @@ def copy_streams(source: InputContainer, copy: OutputContainer) -> tuple[dict[in
         if stream in covers and copy.format.name != "mp4":
             continue
         if stream.type in ("audio", "video"):
-            streams[stream.index] = _twin(stream, copy)
+            streams[stream.index] = _add_copy(stream, copy)
         elif stream.type == "subtitle" or (stream.type == "attachment" and copy.format.name == "matroska"):
             with suppress(ValueError):  # The container cannot hold it. Data streams are written anew by the muxer.
                 streams[stream.index] = copy.add_stream_from_template(stream, opaque=True)
-        if twin := streams.get(stream.index):
-            twin.metadata.update(stream.metadata)
+        if copied := streams.get(stream.index):
+            copied.metadata.update(stream.metadata)
             is_subtitles = stream.type == "subtitle"
-            twin.disposition = stream.disposition & ~Disposition.default if is_subtitles else stream.disposition
+            copied.disposition = stream.disposition & ~Disposition.default if is_subtitles else stream.disposition
     if copy.format.name == "matroska":
         for packet in first:
             if packet.stream in covers:
@@ -46,9 +46,9 @@ def copy_streams(source: InputContainer, copy: OutputContainer) -> tuple[dict[in
     return streams, chain(first, packets)
 
 
-def _twin(stream: Stream, copy: OutputContainer) -> Stream:
+def _add_copy(stream: Stream, copy: OutputContainer) -> Stream:
     try:
-        twin = copy.add_stream_from_template(stream, opaque=True)
+        copied = copy.add_stream_from_template(stream, opaque=True)
     except ValueError:
         if copy.format.name != "matroska":
             raise
@@ -56,21 +56,21 @@ def _twin(stream: Stream, copy: OutputContainer) -> Stream:
         with av.open(io.BytesIO(), "w", "matroska") as scratch:
             name, rate = ("mjpeg", stream.guessed_rate) if isinstance(stream, av.VideoStream) else ("flac", None)
             native = scratch.add_stream(name, rate, time_base=stream.time_base)
-            twin = copy.add_stream_from_template(native, opaque=True)
-        BitStreamFilterContext("null", stream, twin)
+            copied = copy.add_stream_from_template(native, opaque=True)
+        BitStreamFilterContext("null", stream, copied)
     if isinstance(stream, av.VideoStream) and stream.codec_context:
-        _keep_picture(stream, cast(av.VideoStream, twin), copy.format.name in ("mp4", "mov"))
-    return twin
+        _keep_picture(stream, cast(av.VideoStream, copied), copy.format.name in ("mp4", "mov"))
+    return copied
 
 
-def _keep_picture(stream: av.VideoStream, twin: av.VideoStream, is_mp4: bool) -> None:
+def _keep_picture(stream: av.VideoStream, copied: av.VideoStream, is_mp4: bool) -> None:
     codec = stream.codec_context
     if codec.name in MEANINGFUL_TAGS or (is_mp4 and codec.codec_tag in MP4_TAGS):
-        twin.codec_context.codec_tag = codec.codec_tag
+        copied.codec_context.codec_tag = codec.codec_tag
     if ratio := stream.sample_aspect_ratio:  # The container's, which overrules the codec's.
         if av.__version__.startswith("18.") and not is_mp4 and ratio != (codec.sample_aspect_ratio or 1):
             raise ValueError("PyAV 18 would lose its aspect ratio: upgrade with `pip install -U av`")
-        twin.codec_context.sample_aspect_ratio = ratio
+        copied.codec_context.sample_aspect_ratio = ratio
 
 
 def _attach(cover: av.Packet, copy: OutputContainer) -> None:

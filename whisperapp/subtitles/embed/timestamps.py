@@ -16,8 +16,8 @@ UNTIMED = {"avi", "asf"}  # They state when a frame is decoded, but not when it 
 MAX_SQUEEZE = 3.0  # Seconds that a stream may run over at a join. More is damage.
 
 
-class Timeline:
-    """Formats that need it are read through once beforehand."""
+class Timestamps:
+    """New times for packets. A format that needs it is read through once beforehand."""
 
     def __init__(self, part: Part) -> None:
         self._joins: list[int] = []  # Where in the file the clock starts again.
