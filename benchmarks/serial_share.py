@@ -5,7 +5,10 @@ Only there can it hold the interpreter's lock. torch's operations let go of it t
 
 import argparse
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from . import report
 from .corpus import joined, read_manifest
@@ -22,21 +25,22 @@ def measure(model: str, manifest: Path, seconds: float) -> report.Row:
     from whisperapp import Transcriber
     from whisperapp.models.int8 import pool
 
-    run, in_kernels, samples = pool._run, 0.0, joined(read_manifest(manifest), seconds)
+    in_kernels, samples = 0.0, joined(read_manifest(manifest), seconds)
 
-    def timed_run(task_state: int) -> None:
+    def timed(run: Callable[..., None], *arguments: int) -> None:
         nonlocal in_kernels
         start = time.thread_time()
-        run(task_state)
+        run(*arguments)
         in_kernels += time.thread_time() - start
 
     with Transcriber(model, "cpu", "int8", threads=1, batch_size=8) as transcriber:  # A worker's usual batch.
         transcriber.transcribe(samples[: len(samples) // 50])
         [thread] = transcriber._engine("transcribe")._threads
-        clock, pool._run = time.pthread_getcpuclockid(thread.ident), timed_run
-        worker, process = time.clock_gettime(clock), time.process_time()
-        transcriber.transcribe(samples)
-        worker, process, pool._run = time.clock_gettime(clock) - worker, time.process_time() - process, run
+        clock = time.pthread_getcpuclockid(thread.ident)
+        with patch.multiple(pool, _run=partial(timed, pool._run), _replay=partial(timed, pool._replay)):
+            worker, process = time.clock_gettime(clock), time.process_time()
+            transcriber.transcribe(samples)
+            worker, process = time.clock_gettime(clock) - worker, time.process_time() - process
     return {"model": model, "seconds": worker, "share": 1 - in_kernels / worker, "others": process / worker - 1}
 
 

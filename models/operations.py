@@ -4,10 +4,10 @@ A tuned backend subclasses `Operations` and is tested against it in float32.
 Shapes: n windows, g rows (beams or samples) per window, t tokens, f audio frames, d the model's width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -16,7 +16,11 @@ from torch import Tensor
 
 from .threads import set_torch_threads
 
+if TYPE_CHECKING:
+    from .cache import KVCache
+
 HEAD = 64  # Every Whisper size has heads of this width.
+ALIGNMENT = 16  # Every layer of a block reads a multiple of this many values, as kernels need.
 CrossKV = tuple[Tensor, ...]  # One layer's cross-attention keys and values; each tensor is indexed by slot first.
 Norm = tuple[Tensor, Tensor]  # A layer norm's weight and bias.
 
@@ -36,6 +40,9 @@ class Cursor:
     frames: int  # No window has more encoded frames.
     ancestry: Tensor | None = None  # [n, g, span]: the row that holds each position of a beam; None is its own.
     is_live: Tensor | None = None  # [n]: false where the result will be ignored, so that nothing need be read.
+
+
+Layers = Callable[[Tensor, Cursor], Tensor]  # All of a decoder's, on one cache.
 
 
 class Linear:
@@ -133,6 +140,10 @@ class Operations:
         q, (k, v) = split_heads(qkv[..., :width].flatten(0, 1)), map(split_heads, past.chunk(2, dim=-1))
         visible = (steps <= positions[..., None]).expand(n, g, t, -1).flatten(0, 1)[:, None]
         return join_heads(F.scaled_dot_product_attention(q, k, v, visible)).view(n, g, t, width)
+
+    def run_layers(self, layers: Layers, x: Tensor, cursor: Cursor, cache: "KVCache") -> Tensor:
+        """One pass of the decoder over x [n, g, t, d], which a backend may replay from an earlier one."""
+        return layers(x, cursor)
 
     def integers(self, values: Any) -> Tensor:
         """Host values as an int64 tensor on the device, without waiting for the device."""

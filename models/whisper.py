@@ -1,6 +1,7 @@
 """The Whisper encoder-decoder. It holds weights only, so any number of threads can run it at once."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -12,7 +13,7 @@ from torch import Tensor
 from .cache import KVCache
 from .checkpoint import Dimensions, Weights
 from .merging import merge_frames
-from .operations import HEAD, CrossKV, Cursor, Operations
+from .operations import ALIGNMENT, HEAD, CrossKV, Cursor, Operations
 
 FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small 0.3 points of word error rate.
 
@@ -32,8 +33,11 @@ class Block:
         qkv = weights.stacked("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
         self.qkv = ops.linear(*qkv, weights.pair("self_attn_layer_norm"))
         self.out = ops.linear(*weights.pair("self_attn.out_proj"))
-        self.fc1 = ops.linear(*weights.pair("fc1"), weights.pair("final_layer_norm"), gelu=True)
-        self.fc2 = ops.linear(*weights.pair("fc2"))
+        (up, up_bias), (down, down_bias) = weights.pair("fc1"), weights.pair("fc2")
+        if spare := -len(up) % ALIGNMENT:  # A pruned model may have any number of units. Zeros add nothing.
+            up, up_bias, down = F.pad(up, (0, 0, 0, spare)), F.pad(up_bias, (0, spare)), F.pad(down, (0, spare))
+        self.fc1 = ops.linear(up, up_bias, weights.pair("final_layer_norm"), gelu=True)
+        self.fc2 = ops.linear(down, down_bias)
         self.out.feeds(self.fc1)
         self.fc1.feeds(self.fc2)
 
@@ -151,8 +155,12 @@ class Decoder:
 
     def __call__(self, tokens: Tensor, cursor: Cursor, cache: KVCache) -> Tensor:
         """tokens [n, g, t] -> states [n, g, t, d], for `logits`."""
-        *_, (states, _) = self._layers(tokens, cursor, cache)
-        return states
+
+        def layers(x: Tensor, cursor: Cursor) -> Tensor:
+            [(states, _)] = deque(self._layers(x, cursor, cache), maxlen=1)  # Each earlier result is freed in turn.
+            return states
+
+        return self.ops.run_layers(layers, self._embedded(tokens, cursor), cursor, cache)
 
     def logits(self, states: Tensor) -> Tensor:
         return self.output(states).float()
@@ -164,7 +172,7 @@ class Decoder:
 
         `frames` should end with the audio, before any folded padding.
         """
-        layers = self._layers(tokens[:, None], cursor, cache)
+        layers = self._layers(self._embedded(tokens[:, None], cursor), cursor, cache)
         queries = [q.unflatten(-1, (-1, HEAD)) for _, q in islice(layers, max(heads)[0] + 1)]
         scores = [
             queries[layer][:, :, head] @ self.ops.read_keys(cache.cross_kv[layer], cursor.slots, head, frames).mT
@@ -177,8 +185,10 @@ class Decoder:
                 stacked[window, ..., : len(places)] = stacked[window].index_select(-1, places)
         return stacked
 
-    def _layers(self, tokens: Tensor, cursor: Cursor, cache: KVCache) -> Iterator[tuple[Tensor, Tensor]]:
-        x = self.embed(tokens) + F.embedding(cursor.positions, self.positions)[:, None]
+    def _embedded(self, tokens: Tensor, cursor: Cursor) -> Tensor:
+        return self.embed(tokens) + F.embedding(cursor.positions, self.positions)[:, None]
+
+    def _layers(self, x: Tensor, cursor: Cursor, cache: KVCache) -> Iterator[tuple[Tensor, Tensor]]:
         for block, cross_kv, self_kv in zip(self.blocks, cache.cross_kv, cache.self_kv, strict=True):
             x, queries = block(x, cross_kv, self_kv, cursor)
             yield x, queries

@@ -2,9 +2,12 @@
 
 import math
 import mmap
+import sys
 import threading
 import weakref
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -17,6 +20,7 @@ _RECYCLED = range(2**17, 2**23)
 class _FreeBuffers(threading.local):
     def __init__(self) -> None:
         self.by_size: defaultdict[int, list[mmap.mmap]] = defaultdict(list)
+        self.recycled = _RECYCLED
 
 
 _free = _FreeBuffers()
@@ -25,7 +29,7 @@ _free = _FreeBuffers()
 def empty_floats(*shape: int) -> Tensor:
     """Room for a result. A large one returns to this thread's free buffers when its tensor is dropped."""
     count = math.prod(shape)
-    if count not in _RECYCLED:
+    if count not in _free.recycled:
         return torch.empty(shape, dtype=torch.float32, device="cpu")
     size = 4 << count.bit_length()
     free = _free.by_size[size]
@@ -33,6 +37,16 @@ def empty_floats(*shape: int) -> Tensor:
     array = np.ndarray(shape, np.float32, pages)
     weakref.finalize(array, free.append, pages)
     return torch.from_numpy(array)
+
+
+@contextmanager
+def private_buffers() -> Iterator[object]:
+    """In the block, results of every size share buffers that nothing else gets. They last as long as what it gives."""
+    shared, _free.by_size, _free.recycled = _free.by_size, defaultdict(list), range(sys.maxsize)
+    try:
+        yield _free.by_size
+    finally:
+        _free.by_size, _free.recycled = shared, _RECYCLED
 
 
 def untouched_zeros(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:

@@ -5,13 +5,18 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..operations import HEAD, CrossKV, Cursor, Linear, Norm, Operations
+from ..cache import KVCache
+from ..operations import ALIGNMENT, HEAD, CrossKV, Cursor, Layers, Linear, Norm, Operations
 from .attention import attend_records
 from .buffers import empty_floats, untouched_zeros
 from .causal import causal_attention
+from .graph import KernelGraph
 from .linear import Int8Linear
 from .pool import this_thread
 from .records import RECORD, read_keys, write_records
+
+MOST_GRAPHS = 64  # Of a cache; one for each shape of batch.
+LONGEST_RECORDED = 4  # Tokens. A longer prompt seldom comes again at the same length.
 
 
 class Int8Operations(Operations):
@@ -25,7 +30,7 @@ class Int8Operations(Operations):
         this_thread.pool.resize(cores)
 
     def linear(self, weight: Tensor, bias: Tensor | None, norm: Norm | None = None, gelu: bool = False) -> Linear:
-        build = super().linear if weight.shape[1] % 16 else Int8Linear
+        build = super().linear if weight.shape[1] % ALIGNMENT else Int8Linear
         return build(weight, bias, norm, gelu)
 
     def encoder_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
@@ -52,3 +57,14 @@ class Int8Operations(Operations):
 
     def causal_attention(self, qkv: Tensor, self_kv: Tensor, cursor: Cursor) -> Tensor:
         return causal_attention(qkv, self_kv, cursor)
+
+    def run_layers(self, layers: Layers, x: Tensor, cursor: Cursor, cache: KVCache) -> Tensor:
+        context, graphs = cache.self_kv[0].shape[1], cache.graphs
+        fits = cursor.span <= context and cursor.slot_range.stop <= len(cache.cross_kv[0][0])
+        if x.shape[2] > LONGEST_RECORDED or not fits:
+            return layers(x, cursor)
+        if (key := (x.shape, cursor.ancestry is None, this_thread.pool.cores)) not in graphs:
+            if len(graphs) >= MOST_GRAPHS:
+                del graphs[next(iter(graphs))]
+            graphs[key] = KernelGraph(layers, x, cursor, context)
+        return graphs[key](x, cursor)

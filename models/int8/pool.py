@@ -11,6 +11,9 @@ import struct
 import sys
 import threading
 import weakref
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
@@ -26,6 +29,7 @@ from .vectors import LONG, WORD, Builder, Value, assemble, call
 # Places in the task state. Each counter has a cache line to itself, which is 128 bytes on Apple's processors.
 _UNCLAIMED, _FINISHED, _HELPERS, _KERNEL, _TASKS, _ARGUMENTS = 0, 16, 32, 48, 49, 50
 _MOST_ARGUMENTS = 16
+_LAUNCH = 2 + _MOST_ARGUMENTS  # Places from `_KERNEL` on.
 
 # In microseconds.
 _YIELD_AFTER = 40  # On a busy machine, the thread that we wait for may need our core.
@@ -97,14 +101,27 @@ def _wait(since: int) -> int:
     return waited
 
 
-@Kernel
-def _run_tasks(task_state: Integers) -> None:
+@inline
+def _share_tasks(task_state: Integers) -> None:
     task_state[_FINISHED] = 0
     _store_release(task_state + _UNCLAIMED, task_state[_TASKS])
     _take_tasks(task_state)
     since = _pause()
     while _load_acquire(task_state + _FINISHED) < task_state[_TASKS]:
         _wait(since)
+
+
+@Kernel
+def _run_tasks(task_state: Integers) -> None:
+    _share_tasks(task_state)
+
+
+@Kernel
+def _run_launches(task_state: Integers, launches: Integers, size: int) -> None:
+    for first in range(0, size, _LAUNCH):
+        for place in range(_LAUNCH):
+            task_state[_KERNEL + place] = launches[first + place]
+        _share_tasks(task_state)
 
 
 @Kernel
@@ -119,6 +136,7 @@ def _help_with_tasks(task_state: Integers, helper: int, sleep_after: int) -> Non
 
 # ctypes lets go of the GIL.
 _run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_run_tasks.address)
+_replay = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)(_run_launches.address)
 _help = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)(_help_with_tasks.address)
 _WRITERS = [struct.Struct(f"{2 + count}q").pack_into for count in range(_MOST_ARGUMENTS + 1)]
 
@@ -132,6 +150,7 @@ class ThreadPool:
         self._address = self._task_state.ctypes.data
         self._wake_ups: list[SimpleQueue[bool]] = []
         self._asleep: set[int] = set()
+        self._recorded: array[int] | None = None
 
     def resize(self, cores: int) -> None:
         self.cores, self._task_state[_HELPERS] = cores, cores - 1
@@ -144,12 +163,31 @@ class ThreadPool:
 
     def run(self, kernel: Kernel, tasks: int, *arguments: int) -> None:
         """Call `kernel(task, *arguments)` for each task below `tasks`. The caller keeps the memory alive."""
+        if self._recorded is not None:
+            self._recorded.extend([kernel.address, tasks, *arguments, *[0] * (_MOST_ARGUMENTS - len(arguments))])
+            return
         if self._asleep and tasks > 1:
-            for helper in self._asleep.intersection(range(min(self.cores, tasks))):
-                self._asleep.remove(helper)
-                self._wake_ups[helper - 1].put(True)
+            self._wake(tasks)
         _WRITERS[len(arguments)](self._task_state, 8 * _KERNEL, kernel.address, tasks, *arguments)
         _run(self._address)
+
+    @contextmanager
+    def recording(self) -> Iterator["array[int]"]:
+        """In the block, `run` only notes each launch, for `replay`."""
+        self._recorded = array("q")
+        try:
+            yield self._recorded
+        finally:
+            self._recorded = None
+
+    def replay(self, launches: "array[int]") -> None:
+        self._wake(self.cores)
+        _replay(self._address, *launches.buffer_info())
+
+    def _wake(self, tasks: int) -> None:
+        for helper in self._asleep.intersection(range(min(self.cores, tasks))):
+            self._asleep.remove(helper)
+            self._wake_ups[helper - 1].put(True)
 
 
 def _serve(task_state: Any, helper: int, wake_up: SimpleQueue[bool], asleep: set[int]) -> None:

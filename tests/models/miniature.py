@@ -16,10 +16,10 @@ SIZES = {
 }
 
 
-def miniature(seed=0):
+def miniature(seed=0, **sizes):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        return transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**SIZES)).eval()
+        return transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**SIZES | sizes)).eval()
 
 
 def assert_holds(checkpoint, model):
