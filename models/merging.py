@@ -1,39 +1,61 @@
-"""Merge neighbouring frames that are alike, as in a pause or a long vowel, so that later layers have less to do.
+"""Merge neighbouring frames that are alike, as in a pause or a long vowel, so that later work has less to do.
 
-A merged frame is the mean of two, and has log 2 added to its attention scores so that it still counts twice.
+A merged frame is the mean of two. The log of how many it stands for is added to its attention scores.
 """
 
-import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-LIKENESS = 0.7  # Cosine. At 0.6 a tenth more frames go, and errors begin to rise.
+from .checkpoint import Dimensions
+
+# For the sizes that were measured, by their encoder's and decoder's layers: after which layer of the encoder frames are
+# merged, and from what likeness, a cosine. After the last, only the decoder gains, and the harm is least.
+SCHEDULES = {
+    (6, 6): {1: 0.8, 6: 0.7},  # base
+    (12, 12): {1: 0.7, 12: 0.7},  # small
+}
+SAMPLED = 4  # Every so many frames give each channel's mean and spread.
 
 
-def merge_frames(x: Tensor, bias: Tensor | None, audio: int) -> tuple[Tensor, Tensor, Tensor]:
-    """One window's x [1, f, d] and bias [f], of which the first `audio` frames may merge.
-
-    Returns both for the frames that remain, and where each old frame went [f].
-    """
-    frames = x[0, :audio]
-    centred = frames - frames.mean(0)
-    standard = F.normalize(centred.mul_(centred.square().mean(0).add_(1e-9).rsqrt_()), dim=1)
-    firsts = torch.from_numpy(_best_pairs(torch.linalg.vecdot(standard[1:], standard[:-1]).numpy()))
-    stays = torch.ones(x.shape[1], dtype=torch.bool).index_fill_(0, firsts + 1, False)
-    places = stays.cumsum(0) - 1
-    merged, bias = x[:, stays], x.new_zeros(int(stays.sum())) if bias is None else bias[stays]
-    merged[0, places[firsts]] = (frames[firsts] + frames[firsts + 1]) / 2
-    bias[places[firsts]] += math.log(2)
-    return merged, bias, places
+@dataclass(frozen=True)
+class Encoded:
+    features: Tensor  # [n, frames, width], before the encoder's last norm.
+    bias: Tensor | None  # [frames]: the log of how many frames each one stands for.
+    places: Tensor | None = None  # If frames were merged, where each of the one window's went.
 
 
-def _best_pairs(likeness: np.ndarray) -> np.ndarray:
+def merge_schedule(dimensions: Dimensions) -> dict[int, float]:
+    return SCHEDULES.get((dimensions.encoder_layers, dimensions.decoder_layers), {})
+
+
+def merge_frames(audio: Encoded, padding: int, least: float) -> Encoded:
+    """Merge one window's frames that are at `least` this alike, except for the last `padding`."""
+    x = audio.features[0]
+    firsts = torch.from_numpy(_best_pairs(_likeness(x[: len(x) - padding].numpy()), least))
+    stays = torch.ones(len(x), dtype=torch.bool).index_fill_(0, firsts + 1, False)
+    places, sizes = stays.cumsum(0) - 1, x.new_ones(len(x)) if audio.bias is None else audio.bias.exp()
+    merged = x.index_select(0, stays.nonzero()[:, 0])
+    merged.index_copy_(0, places[firsts], x.index_select(0, firsts).lerp_(x.index_select(0, firsts + 1), 0.5))
+    bias = x.new_zeros(len(merged)).index_add_(0, places, sizes).log_()
+    return Encoded(merged[None], bias, places if audio.places is None else places[audio.places])
+
+
+def _likeness(frames: np.ndarray) -> np.ndarray:
+    """The cosine of each frame and the next, once each channel is standardised."""
+    sample = frames[::SAMPLED]
+    standard = frames - sample.mean(0)
+    standard *= 1 / (sample.std(0) + 1e-5)
+    lengths = np.sqrt(np.vecdot(standard, standard)) + 1e-9
+    return np.vecdot(standard[:-1], standard[1:]) / (lengths[:-1] * lengths[1:])  # type: ignore[no-any-return]
+
+
+def _best_pairs(likeness: np.ndarray, least: float) -> np.ndarray:
     """The first frames of pairs that do not overlap, the most alike first. `likeness[i]` is that of i and i + 1."""
     taken, firsts = bytearray(len(likeness) + 1), []
-    for first in np.argsort(-likeness, kind="stable")[: np.count_nonzero(likeness >= LIKENESS)].tolist():
+    for first in np.argsort(-likeness, kind="stable")[: np.count_nonzero(likeness >= least)].tolist():
         if not (taken[first] or taken[first + 1]):
             taken[first] = taken[first + 1] = 1
             firsts.append(first)

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import torch
@@ -12,17 +12,10 @@ from torch import Tensor
 
 from .cache import KVCache
 from .checkpoint import Dimensions, Weights
-from .merging import merge_frames
+from .merging import Encoded, merge_frames, merge_schedule
 from .operations import ALIGNMENT, HEAD, CrossKV, Cursor, Operations
 
 FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small 0.3 points of word error rate.
-
-
-@dataclass(frozen=True)
-class Encoded:
-    features: Tensor  # [n, frames, width], before the encoder's last norm.
-    bias: Tensor | None  # [frames]: the log of how many frames each one stands for.
-    places: Tensor | None = None  # If frames were merged, where each of the one window's went.
 
 
 class Block:
@@ -75,38 +68,40 @@ class Encoder:
         layers = (weights.under(f"layers.{i}") for i in range(dimensions.encoder_layers))
         self.blocks = [EncoderBlock(layer, ops.for_encoder()) for layer in layers]
         _connect(self.blocks)
+        self._dimensions = dimensions
 
     def __call__(
         self, mel: Tensor, keep: int | None = None, pause: Callable[[], None] = lambda: None, merges: bool = False
     ) -> Encoded:
         """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded.
 
-        `merges` also merges alike frames after the first layer. It takes one window, on a CPU.
+        `merges` also merges alike frames. It takes one window, on a CPU.
         A large model takes seconds, so `pause` is called between layers, and may raise to give up.
         """
         mel = mel.to(self.positions).transpose(1, 2)
-        x, bias = (self._convolve(mel) + self.positions, None) if keep is None else self._fold(mel, keep)
-        places = None
-        for index, block in enumerate(self.blocks):
+        audio = Encoded(self._convolve(mel) + self.positions, None) if keep is None else self._fold(mel, keep)
+        padding = 0 if keep is None else audio.features.shape[1] - keep
+        schedule = merge_schedule(self._dimensions) if merges else {}
+        for layer, block in enumerate(self.blocks, start=1):
             pause()
-            if merges and index == 1:
-                x, bias, places = merge_frames(x, bias, keep or x.shape[1])
-            x = block(x, bias)
-        return Encoded(x, bias, places)
+            audio = replace(audio, features=block(audio.features, audio.bias))
+            if layer in schedule:
+                audio = merge_frames(audio, padding, schedule[layer])
+        return audio
 
     def _convolve(self, mel: Tensor) -> Tensor:
         x = self.conv1(_neighbours(F.pad(mel, (0, 0, 2, 1)), stride=1))
         x[:, 0] = 0  # An extra frame in front serves as the second convolution's padding, which saves a copy.
         return self.conv2(_neighbours(x, stride=2))
 
-    def _fold(self, mel: Tensor, keep: int) -> tuple[Tensor, Tensor]:
+    def _fold(self, mel: Tensor, keep: int) -> Encoded:
         """Stock weights need their padding, but one frame in FOLD, with FOLD times the attention, does as well."""
         x = self._convolve(mel[:, : 2 * keep + 4])
         padding = x[:, keep : keep + 1] + self.positions[keep + FOLD // 2 :: FOLD]
         x = torch.cat([x[:, :keep] + self.positions[:keep], padding], dim=1)
         bias = x.new_zeros(x.shape[1])
         bias[keep:] = math.log(FOLD)
-        return x, bias
+        return Encoded(x, bias)
 
 
 class Decoder:
@@ -180,7 +175,7 @@ class Decoder:
         ]
         stacked = torch.stack(scores, dim=1).float() * HEAD**-0.5
         for window, slot in enumerate(cursor.slots.tolist() if cache.merged else ()):
-            if slot in cache.merged:  # Both halves of a merged frame get its score.
+            if slot in cache.merged:  # Every part of a merged frame gets its score.
                 places = cache.merged[slot][:frames]
                 stacked[window, ..., : len(places)] = stacked[window].index_select(-1, places)
         return stacked

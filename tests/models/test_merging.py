@@ -6,20 +6,21 @@ import torch
 
 from tests.media import TEXTS, speech, wer
 from whisperapp.engine.runner import ModelRunner
-from whisperapp.models.merging import merge_frames
-from whisperapp.pipeline import folding
+from whisperapp.models.merging import SCHEDULES, Encoded, merge_frames
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_only_alike_neighbours_merge_and_each_frame_still_counts_once(seed):
     generator = torch.Generator().manual_seed(seed)
-    repeats = torch.randint(1, 3, (60,), generator=generator)
+    repeats = 2 ** torch.randint(0, 3, (60,), generator=generator)
     distinct, padding = torch.randn(60, 256, generator=generator), torch.ones(9, 256)
     x = torch.cat([distinct.repeat_interleave(repeats, 0), padding])[None]
-    merged, bias, places = merge_frames(x, None, audio=x.shape[1] - 9)
-    assert torch.equal(merged[0], torch.cat([distinct, padding]))
-    assert torch.equal(merged[0, places], x[0])
-    assert bias.tolist() == pytest.approx([*map(math.log, repeats), *[0] * 9])
+    audio = Encoded(x, None)
+    for _ in range(3):  # Four frames that are paired in the middle first take three rounds.
+        audio = merge_frames(audio, padding=9, least=0.7)
+    assert torch.equal(audio.features[0], torch.cat([distinct, padding]))
+    assert torch.equal(audio.features[0, audio.places], x[0])
+    assert audio.bias.tolist() == pytest.approx([*map(math.log, repeats), *[0] * 9], abs=1e-6)
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def merged(monkeypatch):
         flags.extend(each.merges for each in sequences.values() if len(each.samples) >= 15 * 16000)
         encode(runner, sequences)
 
-    monkeypatch.setattr(folding, "MERGED_LAYERS", 4)  # So that tiny stands in for small.
+    monkeypatch.setitem(SCHEDULES, (4, 4), {1: 0.8, 4: 0.7})  # So that tiny stands in for base.
     monkeypatch.setattr(ModelRunner, "encode", watched)
     return flags
 

@@ -2,6 +2,7 @@
 
 import math
 
+from ..models.merging import merge_schedule
 from ..windows.window import Window
 from .call import Call
 from .draft import TIMESTAMP_STEP
@@ -9,10 +10,9 @@ from .draft import TIMESTAMP_STEP
 UNFOLDED_MARGIN = 1.0  # Seconds of padding that are kept whole.
 LATEST_FOLD = 25.0  # Seconds. Folding later saves little, and costs base 0.3 points of word error rate.
 
-# Merging costs clips, other languages and models of other sizes than small more errors than it is worth.
+# Merging costs clips and other languages more errors than it is worth.
 MERGED_LANGUAGE = "en"
 SHORTEST_MERGED = 15.0
-MERGED_LAYERS = 12
 
 
 def fold_at(call: Call, window: Window) -> int | None:
@@ -25,7 +25,7 @@ def fold_at(call: Call, window: Window) -> int | None:
 def may_merge(call: Call, window: Window) -> bool:
     """Whether its alike frames can be merged, if it is in `MERGED_LANGUAGE`."""
     engine = call.engine
-    is_suited = engine.device.type == "cpu" and engine.checkpoint.dimensions.encoder_layers == MERGED_LAYERS
+    is_suited = engine.device.type == "cpu" and bool(merge_schedule(engine.checkpoint.dimensions))
     return is_suited and engine.plan.group == 1 and _is_foldable(call, window) and window.duration >= SHORTEST_MERGED
 
 
