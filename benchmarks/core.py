@@ -15,7 +15,8 @@ import numpy as np
 
 from whisperapp import Transcriber
 from whisperapp.engine import runner, search
-from whisperapp.models.whisper import Decoder, Encoder
+from whisperapp.models import whisper
+from whisperapp.models.whisper import Decoder, Encoder, EncoderBlock
 from whisperapp.timing.heads import Heads
 
 from .corpus import RATE, joined, read_manifest
@@ -25,7 +26,10 @@ CALLERS = 16
 # The model: its features, its layers, and the step with its processors and its choice of token.
 MODEL = [
     (runner, "log_mel"),
-    (Encoder, "__call__"),
+    (Encoder, "_convolve"),
+    (Encoder, "_fold"),
+    (EncoderBlock, "__call__"),
+    (whisper, "merge_frames"),
     (Decoder, "fill_cross_kv"),
     (Decoder, "__call__"),
     (Decoder, "logits"),

@@ -2,9 +2,10 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
+from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +15,8 @@ from .cache import KVCache
 from .checkpoint import Dimensions, Weights
 from .merging import Encoded, merge_frames, merge_schedule
 from .operations import ALIGNMENT, HEAD, CrossKV, Cursor, Operations
+
+T = TypeVar("T")
 
 FOLD = 5  # Padding frames that one kept frame stands for; 9 cost small 0.3 points of word error rate.
 
@@ -70,24 +73,21 @@ class Encoder:
         _connect(self.blocks)
         self._dimensions = dimensions
 
-    def __call__(
-        self, mel: Tensor, keep: int | None = None, pause: Callable[[], None] = lambda: None, merges: bool = False
-    ) -> Encoded:
-        """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded.
+    def __call__(self, mel: Tensor, keep: int | None = None) -> Encoded:
+        """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded."""
+        return _last(self.layers(mel, keep))
 
-        `merges` also merges alike frames. It takes one window, on a CPU.
-        A large model takes seconds, so `pause` is called between layers, and may raise to give up.
-        """
+    def layers(self, mel: Tensor, keep: int | None, merges: bool = False) -> Iterator[Encoded]:
+        """The same, layer by layer. `merges` also merges alike frames; it takes one window, on a CPU."""
         mel = mel.to(self.positions).transpose(1, 2)
         audio = Encoded(self._convolve(mel) + self.positions, None) if keep is None else self._fold(mel, keep)
         padding = 0 if keep is None else audio.features.shape[1] - keep
         schedule = merge_schedule(self._dimensions) if merges else {}
         for layer, block in enumerate(self.blocks, start=1):
-            pause()
             audio = replace(audio, features=block(audio.features, audio.bias))
             if layer in schedule:
                 audio = merge_frames(audio, padding, schedule[layer])
-        return audio
+            yield audio
 
     def _convolve(self, mel: Tensor) -> Tensor:
         x = self.conv1(_neighbours(F.pad(mel, (0, 0, 2, 1)), stride=1))
@@ -152,8 +152,7 @@ class Decoder:
         """tokens [n, g, t] -> states [n, g, t, d], for `logits`."""
 
         def layers(x: Tensor, cursor: Cursor) -> Tensor:
-            [(states, _)] = deque(self._layers(x, cursor, cache), maxlen=1)  # Each earlier result is freed in turn.
-            return states
+            return _last(self._layers(x, cursor, cache))[0]
 
         return self.ops.run_layers(layers, self._embedded(tokens, cursor), cursor, cache)
 
@@ -194,6 +193,11 @@ class Whisper:
         self.dimensions, self.ops = dimensions, ops
         self.encoder = Encoder(weights.under("encoder"), dimensions, ops)
         self.decoder = Decoder(weights, dimensions, ops)
+
+
+def _last(results: Iterator[T]) -> T:
+    """Each earlier one is freed in turn."""
+    return deque(results, maxlen=1)[0]
 
 
 def _connect(blocks: Sequence[Block]) -> None:

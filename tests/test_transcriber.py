@@ -67,6 +67,7 @@ def test_transcribe_takes_settings_and_options_and_keeps_its_model(monkeypatch):
     ("given", "error", "cause"),
     [
         ({"model": "smal"}, ModelError, "unknown model 'smal'"),
+        ({"model": "en"}, OptionError, "language='en'"),
         ({"device": "cuda:63"}, ModelError, "not available"),
         ({"device": "gpu"}, ModelError, "unknown device"),
         ({"precision": "int4"}, OptionError, "precision"),

@@ -35,7 +35,7 @@ _ADVICE = {
     "language_detection_threshold language_detection_segments": "{language} takes a shortlist, or else needs no help",
     "prepend_punctuations append_punctuations": "punctuation joins its word without a setting",
     "hallucination_silence_threshold": "text over silence is dropped without a setting",
-    "log_progress print_progress verbose": "the command shows progress, and a call takes a callback as {progress}",
+    "log_progress print_progress verbose": "the command shows progress; in Python, give a function as progress",
     "asr_options decode_options": "give each option by its own name",
     "segment_resolution": "cues are shaped by {max_line_width}, {max_line_count} and {max_duration}",
 }

@@ -31,9 +31,7 @@ class Settings:
     )
     threads: int | None = option(None, "CPU cores to use; all by default", ge=1, le=1024)
     batch_size: int | None = option(None, "Windows in work at once; by default it suits the device", ge=1, le=1024)
-    revision: str | None = option(
-        None, "Branch, tag or commit of a model on the hub; its newest if unset", min_length=1
-    )
+    revision: str | None = option(None, "Branch, tag or commit of a model on the hub; main if unset", min_length=1)
     speaker_model: str | None = option(
         None,
         "Speaker network: an ONNX file, a folder, or OWNER/REPO/FILE.onnx on the hub; the default one if unset",
@@ -86,7 +84,7 @@ class Options:
     start: float = option(0.0, "Begin at this second of the recording", ge=0, group="What to listen to")
     end: float | None = option(None, "Stop at this second of the recording", gt=0)
     track: int | None = option(
-        None, "Audio track to read, counted from 0; the file's default track if unset", ge=0, label="Audio track"
+        None, "Audio track to read, counted from 0; the main one in the language if unset", ge=0, label="Audio track"
     )
     sample_rate: int | None = option(
         None, "Samples a second of an array or tensor; 16,000 if unset", ge=1, python_only=True

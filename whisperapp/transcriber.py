@@ -25,6 +25,7 @@ from .pipeline.request import Request, can_translate
 from .pipeline.results import Results
 from .pipeline.warm_up import usual_search
 from .stream import ProgressCallback, Stream
+from .text.languages import find_language
 from .threads import in_thread
 from .transcript import Segment, Transcript
 
@@ -225,6 +226,8 @@ class Transcriber:
 
 def transcribe(audio: AudioInput, model: str = "auto", **options: Any) -> Transcript:
     """Transcribe with any settings of `Transcriber` and any options. The last model used stays loaded."""
+    if isinstance(model, str) and find_language(model) and not os.path.exists(model):
+        raise OptionError(f"{model!r} is a language, not a model: give options by name, as in language={model!r}")
     settings = {each.name: options.pop(each.name) for each in fields(Settings) if each.name in options}
     progress = options.pop("progress", None)
     task = Options.parse(**options).task  # A mistake is reported before a model is loaded.

@@ -17,6 +17,7 @@ class FakeRunner:
 
     def __init__(self):
         self.encoded, self.steps, self.most_slots, self.poisoned = [], [], 1000, set()
+        self.pauses = 0
 
     def resize(self, slots):
         self.size, self.audio, self.searches = slots, {}, {}
@@ -26,6 +27,7 @@ class FakeRunner:
         assert len({each.keep for each in sequences.values()}) == 1 and max(sequences) < self.size
         if self.size > self.most_slots:
             raise MemoryError
+        yield from [None] * self.pauses
         self.audio |= {slot: each.samples for slot, each in sequences.items()}
         self.encoded += [each.samples for each in sequences.values()]
 
@@ -123,6 +125,23 @@ def test_a_clip_gets_the_reserved_slot_and_a_long_call_waits_until_it_is_done():
     assert bench.runner.steps[-20:] == [["clip"]] * 20
     bench.run()
     assert len(bench.results) == 5
+
+
+def test_a_clip_overtakes_a_window_that_is_being_encoded():
+    bench = Bench(4)
+    bench.runner.pauses = 5
+    for index in range(2):
+        bench.add(index, search(1), caller="long")
+    bench.run(3)
+    bench.add("clip", search(2), is_urgent=True)
+    bench.add("other", search(1))
+    while "clip" not in bench.results:
+        bench.run(1)
+    assert bench.runner.encoded == ["clip"]
+    bench.run(3)  # It goes on from where it was.
+    assert bench.runner.encoded == ["clip", 0]
+    bench.run()
+    assert bench.runner.encoded == ["clip", 0, "other", 1]
 
 
 def test_clips_that_never_stop_coming_do_not_starve_a_long_call():

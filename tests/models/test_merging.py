@@ -30,7 +30,7 @@ def merged(monkeypatch):
 
     def watched(runner, sequences):
         flags.extend(each.merges for each in sequences.values() if len(each.samples) >= 15 * 16000)
-        encode(runner, sequences)
+        return encode(runner, sequences)
 
     monkeypatch.setitem(SCHEDULES, (4, 4), {1: 0.8, 4: 0.7})  # So that tiny stands in for base.
     monkeypatch.setattr(ModelRunner, "encode", watched)

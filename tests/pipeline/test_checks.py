@@ -45,7 +45,7 @@ def encoded(monkeypatch):
 
     def watched(runner, sequences):
         folded.extend(sequence.keep is not None for sequence in sequences.values())
-        encode(runner, sequences)
+        return encode(runner, sequences)
 
     monkeypatch.setattr(ModelRunner, "encode", watched)
     return folded

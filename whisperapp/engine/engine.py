@@ -18,6 +18,7 @@ from ..options import Settings
 from ..text.tokenizer import Tokenizer
 from ..threads import in_thread
 from ..timing.heads import choose_heads
+from .capture import release_gpu_memory
 from .plan import Plan
 from .pool import WorkerPool
 from .sequence import Generate, Sequence, Work
@@ -78,3 +79,5 @@ class Engine(WorkerPool):
         super().close()
         if self._wide:
             self._wide.close()
+        if self.device.type == "cuda":
+            release_gpu_memory()

@@ -45,7 +45,7 @@ class WorkerPool:
         def work(worker: Worker, slots: int, ready: Future[None]) -> None:
             with torch.inference_mode(), torch.cuda.device(device if device.type == "cuda" else -1):
                 try:
-                    runner = ModelRunner(model, tokenizer, heads, plan, worker)
+                    runner = ModelRunner(model, tokenizer, heads, plan, worker.has_news)
                     scheduler = Scheduler(runner, self._waiting, slots, plan.group, plan.reserved)
                     if usual:
                         with suppress(torch.OutOfMemoryError):  # The first window will make the batch shrink.

@@ -1,9 +1,8 @@
 """Runs the model on the windows in fixed slots. One thread drives it, and it never waits for a result."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -28,20 +27,6 @@ ATTENTION_GROUP = 8  # Windows to a pass; each needs up to 25 MB for its attenti
 LENGTH_STEP = 5 * RATE  # cuFFT makes a plan for each shape, so samples are padded to a multiple of this.
 
 
-class Host(Protocol):
-    """The thread that drives a runner."""
-
-    def share_cores(self) -> None:
-        """Called between the encoder's layers."""
-
-    def has_news(self) -> bool:
-        """Whether the scheduler may have something else to run."""
-
-
-class Abandoned(Exception):
-    """Nobody waits any more for the windows that are being encoded."""
-
-
 @dataclass(eq=False)
 class ActiveSearch:
     work: Generate
@@ -61,9 +46,10 @@ class Batch:
 
 class ModelRunner:
     def __init__(
-        self, model: Whisper, tokenizer: Tokenizer, heads: Callable[[], Heads], plan: Plan, host: Host
+        self, model: Whisper, tokenizer: Tokenizer, heads: Callable[[], Heads], plan: Plan, has_news: Callable[[], bool]
     ) -> None:
-        self._model, self._tokenizer, self._heads, self._plan, self._host = model, tokenizer, heads, plan, host
+        """`has_news` tells whether the scheduler may have something else to run."""
+        self._model, self._tokenizer, self._heads, self._plan, self._has_news = model, tokenizer, heads, plan, has_news
 
     def resize(self, slots: int) -> range:
         vars(self).pop("_cache", None)
@@ -85,7 +71,7 @@ class ModelRunner:
 
     def warm_up(self, usual: Generate) -> None:
         """Take the cache's memory, load the libraries, and capture the step for each size of batch, all slots idle."""
-        self.encode({0: Sequence(np.zeros(LENGTH_STEP, np.float32), None, caller=None)})
+        list(self.encode({0: Sequence(np.zeros(LENGTH_STEP, np.float32), None, caller=None)}))
         if self._graphs:
             chain, chain_key = self._tables.combine([0], [usual.chain], padded_bound)
             shape = Shape(1, 1, range(1), 1, is_sampling=False, top_logprobs=0, has_slot_tables=True)
@@ -93,20 +79,13 @@ class ModelRunner:
                 self._graphs.stepper(self._search(usual.key), list(range(size)), chain, chain_key)(shape)
         self.classify([0])[0]()
 
-    def encode(self, sequences: dict[int, Sequence]) -> None:
-        """The sequences must be folded alike."""
+    def encode(self, sequences: dict[int, Sequence]) -> Iterator[None]:
+        """The sequences must be folded alike. Where windows are encoded singly, news pauses this between layers."""
         model, cache, windows = self._model, self._cache, list(sequences.values())
-
-        def between_layers() -> None:
-            if all(window.is_released for window in windows):
-                raise Abandoned
-            self._host.share_cores()
-
         mel = log_mel(_stacked([window.samples for window in windows], model.ops.device), model.dimensions.mel_bins)
-        try:
-            audio = model.encoder(mel, windows[0].keep, between_layers, windows[0].merges)
-        except Abandoned:
-            return
+        for audio in model.encoder.layers(mel, windows[0].keep, windows[0].merges):  # noqa: B007
+            if self._plan.group == 1 and self._has_news():
+                yield
         model.decoder.fill_cross_kv(audio, cache, list(sequences))
         for slot in sequences:
             self._frames[slot] = audio.features.shape[1]
@@ -165,7 +144,7 @@ class ModelRunner:
             for _ in range(self._plan.steps):
                 steps += 1
                 step(Shape(min(span + steps, context), min(length + steps, context), *batch.shape[2:]))
-            if (ended := self._ended(key, search, batch)) or not is_alone or self._host.has_news():
+            if (ended := self._ended(key, search, batch)) or not is_alone or self._has_news():
                 break
         for active in searches:
             active.length += steps
@@ -209,10 +188,11 @@ class ModelRunner:
         return self._batches[key]
 
     def _ended(self, key: BatchKey, search: Search, batch: Batch) -> dict[int, Deferred[list[Candidate]]]:
+        read: Deferred[np.ndarray | Tensor] = search.ended.cpu
         if self._plan.looks_late:
             look = batch, read_back(search.ended)
-            (batch, earlier), self._unread[key] = self._unread.get(key, look), look
-        if not any(steps := earlier().tolist() if self._plan.looks_late else search.ended.tolist()):
+            (batch, read), self._unread[key] = self._unread.get(key, look), look
+        if not any(steps := read().tolist()):
             return {}
         return {
             slot: search.candidates(slot, active.work, steps[slot])

@@ -1,6 +1,6 @@
 """Which sequence has which slot, and what runs next. It holds no tensors, and one thread drives it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn, Protocol
@@ -20,7 +20,8 @@ class Runner(Protocol):
     def resize(self, slots: int) -> range:
         """Drop all that the slots hold. Returns the rows that beams may have besides their slot's own."""
 
-    def encode(self, sequences: dict[int, Sequence]) -> None: ...
+    def encode(self, sequences: dict[int, Sequence]) -> Iterator[None]:
+        """It is done once exhausted. It may pause for other work, but only where windows are encoded singly."""
 
     def classify(self, slots: list[int]) -> dict[int, Deferred[Any]]: ...
 
@@ -38,9 +39,16 @@ class Runner(Protocol):
 class Slot:
     sequence: Sequence
     is_encoded: bool = False
+    encoding: Iterator[None] | None = None  # While that is paused.
     rows: list[int] = field(default_factory=list)  # One for each beam, while its search runs.
     batch: Hashable = None  # Searches with the same one step together.
     is_isolated: bool = False  # It was in a batch that failed, and repeats that work alone.
+
+    @property
+    def lacking_rows(self) -> int:
+        """Those that its search needs besides its own, before it can begin."""
+        work = self.sequence.work
+        return work.width - 1 if isinstance(work, Generate) and not self.rows else 0
 
 
 class Scheduler:
@@ -86,7 +94,8 @@ class Scheduler:
             slots = self._favoured()
         if new := [index for index, slot in slots.items() if not slot.is_encoded]:
             keep = slots[new[0]].sequence.keep
-            return self._encode, self._together([index for index in new if slots[index].sequence.keep == keep])
+            alike = [index for index in new if slots[index].sequence.keep == keep]
+            return self._encode, self._together(alike[: self._group])
         batches: dict[Hashable, list[int]] = {}
         for index, slot in slots.items():
             if slot.rows:
@@ -99,13 +108,8 @@ class Scheduler:
         urgent = {index: slot for index, slot in self._slots.items() if slot.sequence.is_urgent}
         self._favours = self._favours + 1 if urgent else 0
         # One that waits for rows needs the others to end.
-        has_rows = len(self._free_rows) >= sum(self._lacks(slot) for slot in urgent.values())
+        has_rows = len(self._free_rows) >= sum(slot.lacking_rows for slot in urgent.values())
         return urgent if urgent and self._group == 1 and self._favours <= MOST_FAVOURS and has_rows else self._slots
-
-    @staticmethod
-    def _lacks(slot: Slot) -> int:
-        work = slot.sequence.work
-        return work.width - 1 if isinstance(work, Generate) and not slot.rows else 0
 
     def _together(self, indices: list[int]) -> list[int]:
         return next(([index] for index in indices if self._slots[index].is_isolated), indices)
@@ -114,7 +118,7 @@ class Scheduler:
         """Those whose beams there are rows for. None overtakes a wider one, which could otherwise wait for ever."""
         left, fitting = len(self._free_rows), []
         for index in indices:
-            left -= (extra := self._work(index).width - 1)
+            left -= (extra := self._slots[index].lacking_rows)
             if left >= 0 or not extra:
                 fitting.append(index)
         return fitting
@@ -124,7 +128,8 @@ class Scheduler:
         group = max(min(self._group, self._capacity // 4), 1)
         reserved = self._reserved if self._capacity == self._planned else 0
         # The encoder does better with several windows at once, so a caller who has slots waits for a group of them.
-        is_crowded = len(free) - reserved < group or any(slot.sequence.is_urgent for slot in self._slots.values())
+        is_crowded = len(free) - reserved < group
+        is_crowded |= any(slot.sequence.is_urgent or slot.encoding for slot in self._slots.values())
         for taken, index in enumerate(free[:group]):
             only_new = is_crowded or len(free) - taken <= reserved
             sequence = self._waiting.take({slot.sequence.caller for slot in self._slots.values()} if only_new else ())
@@ -134,7 +139,12 @@ class Scheduler:
         return True
 
     def _encode(self, indices: list[int]) -> None:
-        self._runner.encode({index: self._slots[index].sequence for index in indices})
+        first = self._slots[indices[0]]
+        encoding = first.encoding or self._runner.encode({index: self._slots[index].sequence for index in indices})
+        first.encoding = None
+        for _ in encoding:
+            first.encoding = encoding
+            return
         for index in indices:
             self._slots[index].is_encoded, self._slots[index].is_isolated = True, False
 
@@ -147,7 +157,7 @@ class Scheduler:
     def _begin(self, indices: list[int]) -> None:
         work = {index: self._work(index) for index in indices}
         for index, each in work.items():
-            slot, extra = self._slots[index], each.width - 1
+            slot, extra = self._slots[index], self._slots[index].lacking_rows
             slot.rows, self._free_rows = [index, *self._free_rows[:extra]], self._free_rows[extra:]
             slot.batch = slot if slot.is_isolated else each.key
         self._runner.begin(work, {index: self._slots[index].rows for index in indices})

@@ -17,11 +17,11 @@ class Worker:
         while not self.is_stopped:
             self._wakeup.get()
             self._busy.add(self)
-            self.share_cores()
+            self._share_cores()
             while not self.is_stopped and step():
                 while not self._wakeup.empty():
                     self._wakeup.get()
-                self.share_cores()
+                self._share_cores()
             self._busy.discard(self)
 
     def wake(self) -> None:
@@ -35,7 +35,7 @@ class Worker:
     def has_news(self) -> bool:
         return not self._wakeup.empty() or len(self._busy) != self._sharing
 
-    def share_cores(self) -> None:
+    def _share_cores(self) -> None:
         if (sharing := len(self._busy)) != self._sharing:
             self._sharing = sharing
             self._use_cores(max(self._cores // sharing, 1))

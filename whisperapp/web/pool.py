@@ -7,6 +7,7 @@ from time import monotonic
 
 import torch
 
+from ..engine.capture import release_gpu_memory
 from ..models.resources import free_memory
 from ..models.sizes import SIZES
 from ..options import Settings
@@ -85,7 +86,7 @@ class ModelPool:
             if not self._unload_one():
                 raise Refusal(503, "other models are in use and leave no room for this one; try again soon", "busy")
             gc.collect()
-            torch.cuda.empty_cache()
+            release_gpu_memory()
 
     def _unload_one(self) -> bool:
         with self._lock:

@@ -126,7 +126,7 @@ def test_from_samples_to_word_times_only_uploads_mix_devices_and_nothing_is_read
     work = replace(usual_search(tokenizer, checkpoint, device), prompt=[1, 2, 3], prefix=[4])
     with devices:
         driven.resize(4)
-        driven.encode({slot: Sequence(np.zeros(1000 * slot, np.float32), 250, None) for slot in (1, 3)})
+        list(driven.encode({slot: Sequence(np.zeros(1000 * slot, np.float32), 250, None) for slot in (1, 3)}))
         driven.classify([1, 3])
         driven.begin({1: work, 3: replace(work, temperature=0.2)}, {1: [1, 4], 3: [3, 30]})
         assert [list(driven.step([slot])) for slot in (1, 3)] == [[1], [3]]
