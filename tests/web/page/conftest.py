@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.media import silence, speech, write_media
-from tests.web.page.browsing import WATCH_MICROPHONES, launch, visit
+from tests.web.page.browsing import WATCH_MICROPHONES, launch, unreachable, visit
 from tests.web.page.proxy import Proxy
 from tests.web.serving import PATIENCE
 
@@ -69,5 +69,6 @@ def page(shared_page, profile, proxy):
     """A script error, or a request to another host, fails the test."""
     yield shared_page
     proxy.mend()
+    unreachable(shared_page).wait_for(state="hidden")  # Until then the page would refuse the next test's requests.
     faults, profile.faults[:] = list(profile.faults), []
     assert not faults

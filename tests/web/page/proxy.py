@@ -14,6 +14,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.port, self.url = port, f"http://127.0.0.1:{self.server_address[1]}"
         self.is_flowing, self.is_cut, self.sockets = threading.Event(), False, set()
+        self.were_cut = set()
         self.is_flowing.set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -23,6 +24,7 @@ class Proxy(socketserver.ThreadingTCPServer):
     def cut(self):
         self.is_cut = True
         for each in list(self.sockets):
+            self.were_cut.add(each)
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
 
@@ -51,6 +53,8 @@ class _Relay(socketserver.BaseRequestHandler):
         with suppress(OSError):
             while data := source.recv(1 << 16):
                 self.server.is_flowing.wait()
+                if source is self.request and self.request in self.server.were_cut:
+                    break  # What a hung server had yet to read is lost with it.
                 sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

@@ -1,6 +1,7 @@
 """The editor, by mouse and keys, on a saved transcript with a video."""
 
 import itertools
+import json
 import re
 
 import numpy as np
@@ -31,6 +32,7 @@ from tests.web.page.browsing import (
     wait_for_player,
 )
 from tests.web.serving import eventually
+from whisperapp import Segment, Transcript, Word
 
 LINES = ["We met in the gardin at noon.", "The gate was open.", "Nobody left the gardin."]
 CUES = [
@@ -66,6 +68,24 @@ def test_what_is_typed_is_what_is_downloaded(page):
     expect(row(page, 2).locator(".speed")).to_have_text("32.3/s")
     expected = "00:00:05.000 --> 00:00:07.200\nThe gate was open.\n&lt;b&gt;And&lt;/b&gt; the lock lay broken"
     assert expected in downloaded_text(page, "VTT")
+    with page.expect_download() as saved:
+        press(page, "Control+S")
+    assert expected in Transcript.from_dict(json.loads(saved.value.path().read_bytes())).render("vtt")
+
+
+def test_chinese_is_cut_between_words_and_unmarked_sentences_stay_apart(page):
+    sentences = ["根据国家统计局公布的数据今年上半年全国居民收入保持增长", "市场需求持续回升"]
+    segments, start = [], 0
+    for text in sentences:
+        words = [Word(each, start + place / 5, start + (place + 1) / 5, 1) for place, each in enumerate(text)]
+        segments.append(Segment(start, words[-1].end, text, language="zh", words=words))
+        start = words[-1].end + 0.6
+    run = Transcript(segments, "zh", start)
+    open_files(page, in_memory("chinese.json", run.render("json").encode()))
+    lines = "\n".join(texts(page))
+    assert "".join(lines.split()) == "".join(sentences) and lines.count("\n") >= 2
+    assert all(word in lines for word in ["统计局", "数据", "今年", "上半年", "全国", "居民", "收入"])
+    assert "增长市场" not in lines and downloaded_text(page, "SRT") == run.render("srt")
 
 
 @pytest.mark.parametrize("typed, reason", [("0.5", "must end after it starts"), ("soon", "is not a time")])
@@ -144,6 +164,10 @@ def test_find_takes_typing_passes_tab_and_replaces(page):
 
 def test_unsure_words_are_visited_and_accepted(page):
     open_talk(page, lines=["a gardin", *["filler"] * 60, "the gardin"])
+    press(page, "Shift+F8")
+    expect(cue(page, 62)).to_be_focused()
+    press(page, "Alt+ArrowUp", "Alt+ArrowDown")
+    expect(cue(page, 62)).to_be_focused()
     press(page, "F8", "F9")
     expect(cue(page, 62)).to_be_focused()
     expect(cue(page, 62)).to_be_in_viewport()
@@ -188,7 +212,8 @@ def test_a_cue_plays_to_its_end_at_the_chosen_speed(page, video):
     assert player(page, "playbackRate") == 3
     page.locator("#editor .waveform").press("Shift+ArrowRight")
     press(page, "Control+.")
-    assert shown(page)[1][1] == "00:08.100"
+    press(page, "ArrowLeft", "Control+,", "Alt+PageDown")
+    assert shown(page)[1][:2] == ("00:07.100", "00:08.100") and player(page, "playbackRate") == 2
 
 
 def test_edges_and_whole_cues_are_dragged_on_the_waveform(page, video):

@@ -123,6 +123,17 @@ def test_old_files_are_swept_from_the_cache(tmp_path, monkeypatch, cache, left):
     assert {path.name for path in (tmp_path / cache).iterdir()} == left
 
 
+def test_an_idle_page_asks_for_no_frames(page):
+    """Gradio's loading screen leaves a timer that would, at each frame, ask for the next."""
+
+    def frames_asked_for():
+        page.context.browser.start_tracing(page=page, categories=["devtools.timeline"])
+        page.wait_for_timeout(300)
+        return page.context.browser.stop_tracing().count(b'"RequestAnimationFrame"')
+
+    eventually(lambda: frames_asked_for() == 0)
+
+
 def test_a_launched_demo_asks_for_the_key(profile, tmp_path):
     with pytest.raises(OptionError, match="needs a key"):
         create_demo(model="tiny").launch(server_name="0.0.0.0")

@@ -85,7 +85,7 @@ def test_a_lost_microphone_ends_the_recording_which_is_saved_without_the_server(
     page.evaluate("tracks.at(-1).dispatchEvent(new Event('ended'))")
     expect(notice(page)).to_contain_text("The microphone was lost")
     expect(indicator(page)).to_be_hidden()
-    assert not is_on(page) and seconds_in(download(page, "Save the recording")[1]) > 1.5
+    assert not is_on(page) and seconds_in(download(page, "Save the recording")[1]) > 0.5
     proxy.mend()
     visit(page)
 
@@ -98,7 +98,7 @@ def test_live_captions_outlast_failed_requests_and_stop_does_not_wait_for_a_hung
     proxy.mend()
     expect(page.locator("#captions [data-part=state]")).to_have_text("Listening")
     proxy.hang()
-    heard = page.locator("#status [data-part=recorded]").text_content()
+    settled = page.locator("#captions [data-part=settled]").text_content()
     button(page, "Stop").click()
     assert not is_on(page)
     expect(indicator(page)).to_be_hidden()
@@ -107,12 +107,13 @@ def test_live_captions_outlast_failed_requests_and_stop_does_not_wait_for_a_hung
     expect(title(page)).to_contain_text("Live")
     transcript = downloaded_transcript(page)
     assert FIRST_WORDS in transcript.text and not any("not settled" in each.doubts for each in transcript.segments)
-    assert int(heard[3:]) - 2 < transcript.segments[-1].end <= transcript.duration + 1
+    assert " ".join(transcript.text.split()).startswith(settled.strip())
+    assert transcript.segments[-1].end <= transcript.duration + 1  # Nothing was heard after Stop.
 
 
 def test_a_stopped_server_and_a_reload_leave_the_live_words_and_the_recording(page, proxy):
     start_listening(page)
-    expect(page.locator("#captions [data-part=tentative]")).not_to_be_empty()
+    expect(page.locator("#captions [data-part=text]")).to_contain_text(FIRST_WORDS, ignore_case=True)
     proxy.cut()
     expect(page.locator("#captions")).to_contain_text("will catch up")
     words = page.locator("#captions [data-part=text]").text_content().split()

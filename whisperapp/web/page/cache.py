@@ -53,4 +53,5 @@ class Cache:
         for path in self.root.glob(f"{PREFIX}*" if self._is_shared else "*"):
             with suppress(OSError):
                 if path.lstat().st_mtime < time.time() - KEEP_SECONDS:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                    remove = shutil.rmtree if path.is_dir() else Path.unlink
+                    remove(path)

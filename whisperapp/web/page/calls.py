@@ -1,8 +1,8 @@
 """What a call from the page works with, and the form of its reply."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -37,6 +37,9 @@ class User:
     def transcript(self, id: str) -> Transcript:
         return self.service.jobs.transcript(id, self.owner)
 
+    def recording(self, id: str) -> Path:
+        return self.service.jobs.recording(id, self.owner)
+
     def runs(self) -> list[Job]:
         """Its jobs, newest first, without those that only keep a recording."""
         jobs = page = self.service.jobs.list(self.owner, PAGE_SIZE)
@@ -46,10 +49,11 @@ class User:
         return [job for job in jobs if "batch" in job.metadata]
 
 
-def reply(action: Callable[[], Any]) -> str:
-    """A result or an error as JSON. Gradio's own messages are HTML and fade, so the page shows errors itself."""
-    try:
-        return json.dumps({"result": action()})
-    except Exception as error:
-        refusal = Refusal.logged(error)
-        return json.dumps({"error": refusal.detail, "status": refusal.status_code})
+def success(result: Any) -> str:
+    return json.dumps({"result": result})
+
+
+def failure(error: Exception) -> str:
+    """Gradio's own messages are HTML and fade, so the page shows errors itself."""
+    refusal = Refusal.logged(error)
+    return json.dumps({"error": refusal.detail, "status": refusal.status_code})

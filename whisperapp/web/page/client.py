@@ -14,10 +14,9 @@ from ...subtitles.style import Style
 from ...transcript import Transcript
 from ..refusals import Refusal
 from ..service import Service
-from .archive import plan_stems
 from .cache import Cache
 from .controls import ALWAYS_ON
-from .documents import name_of
+from .file_names import name_of, plan_stems
 
 POLL_SECONDS = 0.25
 

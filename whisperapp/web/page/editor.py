@@ -2,17 +2,18 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
+from anyio import to_thread
 
 from ...text.languages import LANGUAGES
 from ..owners import COOKIE
-from . import controls, documents, playback, runs
-from .calls import User, reply
+from . import controls, documents, downloads, playback, progress, recordings, runs
+from .calls import User, failure, success
 from .live import LiveSessions
 
 STATIC = Path(__file__).resolve().parent / "static"
@@ -23,7 +24,7 @@ _MODULE = f"import({_ROOT} + {json.dumps('/gradio_api/file=' + quote((STATIC / '
 
 
 def script(call: str) -> str:
-    """JavaScript for an event: a call to static/page.js, in which `values` are the event's inputs."""
+    """JavaScript for an event: a call to what static/page.js exports, in which `values` are the event's inputs."""
     return f"(...values) => {_MODULE}.then(page => page.{call})"
 
 
@@ -32,9 +33,9 @@ def editor(user_of: Callable[[gr.Request], User]) -> Any:
     gr.set_static_paths([STATIC])
     live = LiveSessions()
     functions: list[Callable[..., Any]] = [
-        *(runs.job_states, runs.read_job, runs.batch_jobs, runs.cancel_job, runs.delete_job, runs.keep_recording),
-        *(playback.has_recording, playback.playback, playback.decode),
-        *(documents.cut, documents.paragraphs, controls.check_settings, live.start_live, live.feed_live),
+        *(progress.job_states, runs.read_job, runs.batch_jobs, runs.cancel_job, runs.delete_job),
+        *(recordings.keep_recording, recordings.has_recording, playback.playback, playback.decode),
+        *(documents.cut, downloads.paragraphs, controls.check_settings, live.start_live, live.feed_live),
     ]
     facts = json.dumps({"cookie": COOKIE, "languages": sorted(LANGUAGES.values())})
     mount = f"{_MODULE}.then(page => page.mount(element, {{ server, upload, trigger }}, {facts}))"
@@ -46,12 +47,21 @@ def editor(user_of: Callable[[gr.Request], User]) -> Any:
     )
 
 
-def _served(function: Callable[..., Any], user_of: Callable[[gr.Request], User]) -> Callable[..., str]:
+def _served(function: Callable[..., Any], user_of: Callable[[gr.Request], User]) -> Callable[..., Awaitable[str]]:
     """Arguments and results travel as JSON text, which spares Gradio a slow walk through a whole transcript."""
     takes_user = "user" in inspect.signature(function).parameters
 
-    def served(arguments: str, request: gr.Request) -> str:
-        return reply(lambda: function(*[user_of(request)] * takes_user, **json.loads(arguments)))
+    def call(arguments: str, user: User) -> Any:
+        return function(**json.loads(arguments), **{"user": user} if takes_user else {})
+
+    async def served(arguments: str, request: gr.Request) -> str:
+        try:
+            user = user_of(request)
+            if inspect.iscoroutinefunction(function):
+                return success(await call(arguments, user))
+            return await to_thread.run_sync(lambda: success(call(arguments, user)))
+        except Exception as error:
+            return failure(error)
 
     served.__name__ = function.__name__
     return served

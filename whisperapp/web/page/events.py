@@ -1,4 +1,4 @@
-"""What happens when the page is used. An event's request comes from static/page.js, and its reply goes there."""
+"""What happens when the page is used. An event's request comes from static/events.js, and its reply goes there."""
 
 import json
 from collections.abc import Callable
@@ -12,15 +12,17 @@ import gradio as gr
 from ...options import Options
 from ...subtitles.style import Style
 from ..refusals import Refusal
-from . import documents, recent, runs
-from .calls import User, reply
+from . import documents, downloads, recent, runs
+from .calls import User, failure, success
 from .controls import FOR_ONE_RUN, default_of
 from .editor import script
 from .layout import AT_HAND, Layout
+from .progress import follow
 
 # Uploads are checked by `Cache.upload`, and choices by whatever uses them.
 _PRIVATE: dict[str, Any] = {"api_visibility": "private", "preprocess": False, "concurrency_limit": None}
 _IN_BROWSER: dict[str, Any] = {"api_visibility": "private", "queue": False, "show_progress": "hidden"}
+_BAR_ONLY = "minimal"  # Without the spinner, which is hidden here but would still be animated.
 
 
 class Events:
@@ -43,7 +45,7 @@ class Events:
         for format, button in page.formats.items():
             self._exchange(button.click, "Downloading", self.download, [], holders, argument=format)
         page.download.change(None, js="() => document.querySelector('#download').click()", **_IN_BROWSER)
-        page.editor.follow(self.follow, None, page.progress, **_PRIVATE)
+        page.editor.follow(self.follow, None, page.progress, show_progress=_BAR_ONLY, **_PRIVATE)
         summaries = gr.Textbox(visible=False)
         page.recent_tab.select(None, js=script("showRecent()"), **_IN_BROWSER)
         page.editor.refresh(
@@ -68,10 +70,10 @@ class Events:
         progress_on: Any = None,
         argument: str = "",
     ) -> None:
-        """`function` takes the request from page.js's `before<name>`, and gives a reply for its `after<name>`."""
+        """`function` takes the request from events.js's `before<name>`, and gives a reply for its `after<name>`."""
         request, answer = gr.Textbox(visible=False), gr.Textbox(visible=False)
         before = script(f"before{name}({argument!r}).then(request => [request, ...values.slice(1, {len(inputs) + 1})])")
-        shown = {"show_progress_on": progress_on} if progress_on else {"show_progress": "hidden"}
+        shown = {"show_progress": _BAR_ONLY if progress_on else "hidden", "show_progress_on": progress_on}
         done = event(function, [request, *inputs], [answer, *outputs], js=before, **shown, **_PRIVATE)
         done.success(None, answer, js=script(f"after{name}(values[0])"), **_IN_BROWSER)
 
@@ -98,13 +100,13 @@ class Events:
         self, asked: str, request: gr.Request, action: Callable[..., tuple[Any, list[Any]]], outputs: int
     ) -> Any:
         """The reply, and the values of the event's other outputs, which a failure leaves as they are."""
-        values = [gr.skip() for _ in range(outputs)]
-
-        def act() -> Any:
-            result, values[:] = action(self._user_of(request), **json.loads(asked))
-            return result
-
-        answer = reply(act) if asked else ""
+        answer, values = "", [gr.skip() for _ in range(outputs)]
+        if asked:  # The browser sends nothing if it has found a problem itself.
+            try:
+                result, values = action(self._user_of(request), **json.loads(asked))
+                answer = success(result)
+            except Exception as error:
+                answer = failure(error)
         return [answer, *values] if outputs else answer
 
     def start_runs(self, asked: str, files: Any, recording: Any, request: gr.Request) -> Any:
@@ -112,12 +114,12 @@ class Events:
             uploads = [*(files or []), *([recording | {"orig_name": recording_name}] if recording else [])]
             jobs, problems = runs.start(user, uploads, options)
             result = {"jobs": list(filter(None, jobs)), "recording": recording and jobs[-1], "problems": problems}
+            # What was refused stays in its component, to be tried again.
             refused = [file["path"] for file, job in zip(files or [], jobs, strict=False) if not job]
-            left = [
-                [path for path in refused if Path(path).exists()] or None,
-                None if result["recording"] else gr.skip(),
-            ]
-            return result, [*left, *(self._defaults[name] if any(jobs) else gr.skip() for name in FOR_ONE_RUN)]
+            files_left = [path for path in refused if Path(path).exists()] or None
+            recording_left = None if result["recording"] else gr.skip()
+            for_one_run = [self._defaults[name] if any(jobs) else gr.skip() for name in FOR_ONE_RUN]
+            return result, [files_left, recording_left, *for_one_run]
 
         return self._answer(asked, request, action, 2 + len(FOR_ONE_RUN))
 
@@ -134,27 +136,27 @@ class Events:
         return self._answer(asked, request, action, 2)
 
     def retime(self, asked: str, request: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008
-        return self._answer(
-            asked, request, lambda user, **given: (documents.retime(user, **given, progress=progress), []), 0
-        )
+        def action(user: User, **given: Any) -> tuple[Any, list[Any]]:
+            return documents.retime(user, **given, progress=progress), []
+
+        return self._answer(asked, request, action, 0)
 
     def download(self, asked: str, request: gr.Request) -> Any:
         def action(user: User, **given: Any) -> tuple[Any, list[Any]]:
-            path = documents.download(user, **given)
-            return [], [str(path)]
+            return None, [str(downloads.download(user, **given))]
 
         return self._answer(asked, request, action, 1)
 
     def download_zip(self, asked: str, formats: list[str], request: gr.Request) -> Any:
         def action(user: User, **given: Any) -> tuple[Any, list[Any]]:
-            path, left_out = documents.download_zip(user, **given, formats=formats)
+            path, left_out = downloads.download_zip(user, **given, formats=formats)
             return left_out, [str(path)]
 
         return self._answer(asked, request, action, 1)
 
     async def follow(self, request: gr.Request, progress: gr.Progress = gr.Progress()) -> str:  # noqa: B008
         with suppress(Refusal):
-            await runs.follow(self._user_of(request), progress)
+            await follow(self._user_of(request), progress)
         return ""
 
     def list_work(self, summaries: str, batch: str | None, request: gr.Request) -> Any:

@@ -23,6 +23,7 @@ from .client import add_endpoint
 from .editor import editor
 from .events import Events
 from .layout import Layout
+from .timers import with_slow_timers
 
 QUEUE_POLL_SECONDS = 0.03  # Gradio's own millisecond would take a share of a core from the model.
 KEPT_SESSIONS = 64  # Gradio holds each one's last requests, whole transcripts among them. The page needs none of it.
@@ -93,7 +94,8 @@ def mount_page(app: FastAPI, service: Service) -> None:
     gr.mount_gradio_app(app, Page(service), "/", **_served_with(only_the_page))
 
 
-def _served_with(middleware: Any) -> dict[str, Any]:
+def _served_with(guard: Any) -> dict[str, Any]:
+    """The arguments that `launch` and `mount_gradio_app` share."""
     hues: dict[str, Any] = {"primary_hue": "teal", "secondary_hue": "teal", "neutral_hue": "slate"}
     theme = gr.themes.Base(**hues, radius_size="lg").set(
         button_large_text_weight="400",
@@ -108,4 +110,5 @@ def _served_with(middleware: Any) -> dict[str, Any]:
         input_radius="8px",
     )
     off = dict.fromkeys(["run_history", "ssr_mode", "mcp_server", "enable_monitoring", "show_error"], False)
-    return {"theme": theme, "footer_links": [], "app_kwargs": {"middleware": [Middleware(middleware)]}, **off}
+    middleware = [Middleware(guard), Middleware(with_slow_timers)]
+    return {"theme": theme, "footer_links": [], "app_kwargs": {"middleware": middleware}, **off}

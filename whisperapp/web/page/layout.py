@@ -1,4 +1,4 @@
-"""The page's components and where they stand. Gradio adds their events at run time, so they are typed as Any."""
+"""The page's components and where they stand. They are typed as Any, since Gradio adds their events at run time."""
 
 from dataclasses import Field, dataclass, field
 from typing import Any

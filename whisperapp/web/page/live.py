@@ -12,7 +12,7 @@ from ...transcript import Transcript
 from ..refusals import Refusal
 from .calls import User
 from .controls import FOR_ONE_RUN, read_options
-from .runs import note_of
+from .wording import note_of
 
 if TYPE_CHECKING:
     from ...live.captions import Live
@@ -24,7 +24,7 @@ MAX_BLOCK_SECONDS = 60
 class LiveSession:
     def __init__(self, live: "Live", held: ExitStack) -> None:
         self._live, self._held, self._lock = live, held, Lock()
-        self._await_block()
+        self._close_when_idle()
 
     def feed(self, samples: np.ndarray, rate: int, last: bool) -> dict[str, Any]:
         with self._lock:
@@ -36,10 +36,13 @@ class LiveSession:
                     captions = self._live.finish()
                     settled += captions.settled
             finally:
-                self._held.close() if last else self._await_block()
+                if last:
+                    self._held.close()
+                else:
+                    self._close_when_idle()
         return {"settled": Transcript(settled, None, 0.0).to_dict()["segments"], "tentative": captions.tentative}
 
-    def _await_block(self) -> None:
+    def _close_when_idle(self) -> None:
         self._timer = Timer(IDLE_SECONDS, self._held.close)
         self._timer.daemon = True
         self._timer.start()

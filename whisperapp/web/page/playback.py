@@ -17,24 +17,17 @@ from ...audio.parts import LENIENT_TAGS, SEALED
 from ...audio.recording import Recording, open_audio
 from ..refusals import Refusal
 from .calls import User
-from .runs import open_stored, recording_of
+from .recordings import open_stored
 
-PEAK_RATE = 100  # A second.
+PEAK_RATE = 100  # Peaks a second.
 
 # What Chromium and Firefox both play. With any other sound, a browser may show the picture and stay silent.
 _CONTAINERS = {"mp4", "webm", "ogg", "mp3", "wav", "flac"}
 _CODECS = {"aac", "mp3", "opus", "vorbis", "flac", "pcm_s16le", "pcm_s24le", "pcm_f32le", "pcm_u8"}
 
 
-def has_recording(user: User, job: str) -> bool:
-    try:
-        return bool(recording_of(user, job))
-    except Refusal:
-        return False
-
-
 def playback(user: User, job: str) -> dict[str, Any]:
-    stored, path = recording_of(user, job), _folder(user, job) / "recording"
+    stored, path = user.recording(job), _folder(user, job) / "recording"
     try:
         os.link(stored, path)
     except OSError:  # It is there already, or the cache is on another file system.

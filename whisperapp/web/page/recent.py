@@ -6,7 +6,7 @@ from typing import Any
 
 from ..jobs.job import Job
 from .calls import User
-from .runs import note_of, short_clock, status_of
+from .wording import note_of, short_clock, status_of
 
 HEADERS = ["Name", "Status", "Actions"]
 

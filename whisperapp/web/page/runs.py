@@ -1,29 +1,17 @@
 """Transcriptions that the page starts, as durable jobs. Those that start together are a batch."""
 
-import hashlib
-import os
 import shutil
 import time
-from contextlib import suppress
 from dataclasses import replace
-from io import FileIO
-from pathlib import Path
 from typing import Any
-
-import anyio
-import gradio as gr
-from anyio import to_thread
 
 from ...errors import OptionError
 from ...subtitles.style import Style
-from ...subtitles.times import clock
 from ...transcript import Segment, Transcript
-from ..jobs.job import Job
 from ..refusals import Refusal
 from .calls import User
 from .controls import read_controls, read_options
-
-FOLLOW_SECONDS = 120  # Gradio does not say when a browser has left, so the page asks again after this long.
+from .wording import note_of, short_clock, status_of
 
 
 def start(user: User, files: list[dict[str, Any]], options: dict[str, Any]) -> tuple[list[str | None], list[str]]:
@@ -50,46 +38,16 @@ def start(user: User, files: list[dict[str, Any]], options: dict[str, Any]) -> t
 
 def start_again(user: User, job: str, options: dict[str, Any]) -> str:
     model, parsed = read_options(options)
-    jobs, metadata = user.service.jobs, {"batch": time.time(), "files": 1}
-    return jobs.create(jobs.recording(job, user.owner), user.job(job).name, model, parsed, user.owner, metadata).id
-
-
-def keep_recording(user: User, file: dict[str, Any]) -> str:
-    """Store an upload without transcribing it, for the editor to play."""
-    path, name = user.cache.upload(file)
-    job = user.service.jobs.create(path, name, owner=user.owner, transcript=Transcript([], None, 0.0))
-    path.unlink(missing_ok=True)
-    return job.id
-
-
-def job_states(user: User, playing: str | None = None) -> dict[str, Any]:
-    """How many runs have not ended, and a stamp that changes whenever one of them does."""
-    if playing:
-        with suppress(FileNotFoundError):
-            os.utime(user.cache.folder_of(playing, user.owner))  # It is still in use.
-    runs = user.runs()
-    stamp = hashlib.sha256(repr([(job.id, status_of(job), job.segment_count) for job in runs]).encode()).hexdigest()
-    return {"running": sum(not job.has_ended for job in runs), "stamp": stamp}
-
-
-async def follow(user: User, progress: gr.Progress) -> None:
-    """Show the progress of the batches that are in work."""
-    with anyio.move_on_after(FOLLOW_SECONDS):
-        while not user.service.queue.is_draining:
-            runs = await to_thread.run_sync(user.runs)
-            if not (batches := {job.metadata["batch"] for job in runs if not job.has_ended}):
-                return
-            jobs = [job for job in runs if job.metadata["batch"] in batches]
-            total = sum(job.total or job.done for job in jobs)
-            done = sum((job.total or job.done) if job.has_ended else job.done for job in jobs)
-            ended = sum(job.has_ended for job in jobs)
-            what = f"{ended} of {len(jobs)} files" if len(jobs) > 1 else f"{short_clock(done)} of {short_clock(total)}"
-            progress(done / total if total else 0, f"Transcribed {what}")
-            await anyio.sleep(1)
+    metadata = {"batch": time.time(), "files": 1}
+    return user.service.jobs.create(user.recording(job), user.job(job).name, model, parsed, user.owner, metadata).id
 
 
 def read_job(user: User, job: str, skip: dict[str, int], style: dict[str, Any]) -> dict[str, Any]:
-    """As cues: `more`, the text after the segments or words in `skip`, and once the job has ended, the `whole`."""
+    """A run's text as cues. `skip` counts the segments and words that the browser already has.
+
+    The reply's `more` is the text after those. It also has the new counts, `received`, or once the job has ended, the
+    `whole` text.
+    """
     found, shaping = user.job(job), read_controls(Style, style)
     about: dict[str, Any] = {"name": found.name, "note": note_of(found.options), "status": status_of(found)}
     if found.has_ended:
@@ -100,8 +58,9 @@ def read_job(user: User, job: str, skip: dict[str, int], style: dict[str, Any]) 
         more = replace(whole, segments=_after(whole.segments, skip["words"])) if skip["words"] else None
         return about | {"whole": whole.as_cues(**shaping).to_dict(), "more": more and more.as_cues(**shaping).to_dict()}
     segments = user.service.jobs.segments(job, user.owner, skip["segments"])
-    segments = [replace(each, speaker=None) if found.options.get("speakers") else each for each in segments]
-    # The last cue must not linger into speech that has yet to come.
+    if found.options.get("speakers"):  # They are known only at the end.
+        segments = [replace(each, speaker=None) for each in segments]
+    # With no duration, the last cue does not linger into speech that has yet to come.
     part = Transcript(segments, found.language, 0.0, model=found.model, options=found.options).as_cues(**shaping)
     words = sum(len(segment.words) for segment in segments)
     received = {"segments": skip["segments"] + len(segments), "words": skip["words"] + words}
@@ -133,38 +92,3 @@ def delete_job(user: User, job: str) -> None:
         if refusal.status_code != 404:  # It has expired, which is as good.
             raise
     shutil.rmtree(user.cache.folder_of(job, user.owner), ignore_errors=True)
-
-
-def recording_of(user: User, job: str) -> Path:
-    return user.service.jobs.recording(job, user.owner)
-
-
-def open_stored(user: User, job: str) -> FileIO:
-    return open_as(recording_of(user, job), user.job(job).name)
-
-
-def open_as(path: Path, name: str) -> FileIO:
-    """Errors then show the user's name for the file, and not where the server keeps it."""
-    file = FileIO(path)
-    file.name = name
-    return file
-
-
-def status_of(job: Job) -> str:
-    if job.status == "running":
-        return f"Transcribing, {min(job.done / job.total, 1):.0%}" if job.total else "Transcribing"
-    words = {"queued": "Waiting", "done": "Done", "cancelled": "Cancelled", "failed": f"Failed: {job.error}"}
-    return words[job.status]
-
-
-def note_of(options: dict[str, Any]) -> str:
-    """What sets a run apart from the plain transcript of its file."""
-    notes = ["translated into English"] if options.get("task") == "translate" else []
-    notes += [
-        f"{word} {short_clock(options[name])}" for word, name in [("from", "start"), ("to", "end")] if options.get(name)
-    ]
-    return " ".join(notes)
-
-
-def short_clock(seconds: float) -> str:
-    return clock(seconds)[:-4].removeprefix("00:")

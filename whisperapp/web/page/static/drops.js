@@ -37,9 +37,5 @@ async function drop(event) {
   input.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
-/** @param {File} file */
-const isReadable = (file) =>
-  file
-    .slice(0, 1)
-    .arrayBuffer()
-    .then(Boolean, () => false);
+/** A file that has gone may show a size of 0, and an empty slice of it is read without an error. @param {File} file */
+const isReadable = (file) => (file.size ? file.slice(0, 1) : file).arrayBuffer().then(Boolean, () => false);

@@ -21,6 +21,8 @@ let isStarting = false;
 
 const parts = () => partsOf(find("#captions"));
 export const lastLive = () => current?.work ?? null;
+/** @param {Work} work */
+export const isBeingCaptioned = (work) => work === lastLive() && find("#live-tab").dataset.state !== "over";
 
 /** @param {object} options The controls' values. */
 export async function toggleLive(options) {

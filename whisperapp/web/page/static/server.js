@@ -11,6 +11,7 @@ import { statusParts } from "./status.js";
  */
 
 const PATIENCE = 8000; // Milliseconds without an answer to a check, after which the server counts as hung.
+const PAUSES = { running: 100, unreachable: 500, idle: 3000 }; // Milliseconds between checks, at the least.
 
 export class Unreachable extends Error {
   message = "the server is not answering";
@@ -73,17 +74,21 @@ export const pollSoon = () => checkNow();
  * @param {() => unknown} playing The job whose recording is in use. @param {(jobs: any, isBack: boolean) => void} onNews
  */
 export async function poll(playing, onNews) {
+  document.addEventListener("visibilitychange", pollSoon);
   for (;;) {
     const woken = new Promise((resolve) => {
       checkNow = () => resolve(null);
     });
-    const timer = setTimeout(() => setReachable(false), PATIENCE);
-    const jobs = await request("job_states", { playing: playing() }).catch(() => null);
+    // The server holds its answer until a run ends. That takes one of the few connections that all tabs share.
+    const wait = isReachable && !document.hidden;
+    const [timer, shortestPause] = [setTimeout(() => setReachable(false), PATIENCE), sleep(PAUSES.running)];
+    const jobs = await request("job_states", { playing: playing(), wait }).catch(() => null);
     clearTimeout(timer);
     const isBack = !isReachable;
     setReachable(Boolean(jobs));
     if (jobs) onNews(jobs, isBack);
-    await Promise.race([woken, sleep(jobs?.running === 0 ? 3000 : 500)]);
+    const isFollowing = jobs?.running && !document.hidden;
+    await Promise.race([woken, isFollowing ? shortestPause : sleep(jobs ? PAUSES.idle : PAUSES.unreachable)]);
   }
 }
 

@@ -1,7 +1,7 @@
 // A piece of work: a document that is stored at every change, with its recording and the job that it came from.
 import { oneAtATime } from "./dom.js";
 import { CueDocument } from "./model/document.js";
-import { cuesOf, headerOf, transcriptOf } from "./model/transcript.js";
+import { cueOf, headerOf, transcriptOf } from "./model/transcript.js";
 import { call, gradio, isGone, whileReachable } from "./server.js";
 import * as storage from "./storage.js";
 
@@ -25,9 +25,12 @@ addEventListener("beforeunload", (event) => unstored.size && event.preventDefaul
 
 export class Work {
   cannotStore = false;
+  /** How its run stands, in words. */
+  status = "";
   /** @type {Blob[]} The parts of a recording that this tab is making. */
   parts = [];
   #writing = Promise.resolve();
+  #style = {};
 
   /** @param {Entry} entry @param {Cue[]} cues */
   constructor(entry, cues = []) {
@@ -46,6 +49,11 @@ export class Work {
 
   get title() {
     return this.entry.note ? `${this.entry.name} (${this.entry.note})` : this.entry.name;
+  }
+
+  /** Whether more of its run's text is to come. */
+  get isArriving() {
+    return Boolean(this.entry.received);
   }
 
   get isStored() {
@@ -91,9 +99,9 @@ export class Work {
     return this.store();
   }
 
-  /** The cues of a transcript from the server, with ids that are free in this document. @param {any} transcript */
+  /** The cues of a transcript from the server, with ids that are free in this document. @param {any} transcript @returns {Cue[]} */
   cuesOf(transcript) {
-    return cuesOf(transcript.segments, this.document.newId);
+    return transcript.segments.map((/** @type {any} */ segment) => cueOf(segment, this.document.newId()));
   }
 
   /** Takes what is new of a run, and has text that nobody edited cut in this style. @param {object} style */
@@ -102,22 +110,17 @@ export class Work {
     return this.#catchUp();
   }
 
-  #style = {};
   #catchUp = oneAtATime(async () => {
     const { origin, job, received, header } = this.entry;
     const style = JSON.stringify(this.#style);
     const needsCutting = !this.isEdited && this.entry.style !== style;
     if (origin === "run" && (received || needsCutting)) {
       try {
-        const skip = (!needsCutting && received) || NOTHING_YET;
-        this.#take(
-          await call("read_job", { job, skip, style: this.#style }),
-          skip === NOTHING_YET && needsCutting,
-          style,
-        );
+        const skip = needsCutting ? NOTHING_YET : received;
+        this.#take(await call("read_job", { job, skip, style: this.#style }), needsCutting, style);
       } catch (error) {
         if (!isGone(error) || !this.entry.name) throw error;
-        await this.update({ received: null, job: null, origin: "file" });
+        await this.update({ received: null, job: null, origin: "file" }); // The job has expired; the text stays.
       }
     } else if (origin === "live" && !header.shaped && needsCutting && !(await isBeingRecorded(this.entry.id))) {
       const cut = await call("cut", { transcript: this.transcript, style: this.#style });
@@ -127,14 +130,13 @@ export class Work {
     }
   });
 
-  /** @param {any} reply @param {boolean} isAfresh @param {string} style */
+  /** @param {any} reply Of read_job. @param {boolean} isAfresh Whether it starts from the first word. @param {string} style */
   #take({ name, note, status, more, whole, received }, isAfresh, style) {
     const { document, entry, isEdited } = this;
     if (isAfresh && isEdited && entry.style) return; // An edit came first, and fixed the cues.
-    const isFirst = !entry.name;
     this.status = status;
     Object.assign(entry, { style, header: headerOf(whole ?? more), received: whole ? null : received });
-    if (isFirst) Object.assign(entry, { name, note });
+    if (!entry.name) Object.assign(entry, { name, note });
     if (!isEdited && (whole || isAfresh)) {
       document.receive({ removed: [...document.cues], added: this.cuesOf(whole ?? more) });
     } else if (whole || more.segments.length) {
@@ -142,9 +144,6 @@ export class Work {
     }
     if (whole && isEdited) document.edit(withFinalSpeakers(document.cues, whole.segments));
   }
-
-  /** How its run stands, in words. */
-  status = "";
 
   /** The recording, if this browser has it. */
   async localMedia() {

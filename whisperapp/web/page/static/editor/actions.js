@@ -1,12 +1,13 @@
 // All that can be done in the editor, in one table that its buttons, its keys and its list of keys are made from.
-import { counted, create } from "../dom.js";
+import { counted } from "../dom.js";
 import { saveRecording } from "../microphone.js";
 import * as commands from "../model/commands.js";
-import { doubtsIn, matchesIn, nextPlace, queryOf } from "../model/search.js";
+import { doubtsIn, nextPlace } from "../model/search.js";
 import { parseTime } from "../model/times.js";
 import { call } from "../server.js";
 import { settings } from "../settings.js";
 import { NOTHING_YET } from "../work.js";
+import { replaceAll, replaceOne } from "./find.js";
 
 /**
  * @import { Cue } from "../model/cue.js"
@@ -23,10 +24,9 @@ import { NOTHING_YET } from "../work.js";
  */
 
 const always = () => true;
-const hasEnded = (/** @type {Context} */ { work, cue }) => cue && !work.entry.received;
 
 /** @type {Record<string, Action>} */
-const ACTIONS = {
+export const ACTIONS = {
   next: {
     label: "Next cue",
     keys: ["Alt+ArrowDown"],
@@ -97,14 +97,14 @@ const ACTIONS = {
     keys: ["Ctrl+Z"],
     repeats: true,
     needs: ({ document }) => document.canUndo,
-    run: ({ editor, document }) => showReversal(editor, document.undo()),
+    run: ({ editor, document }) => showChanged(editor, document.undo()),
   },
   redo: {
     label: "Redo",
     keys: ["Ctrl+Shift+Z", "Ctrl+Y"],
     repeats: true,
     needs: ({ document }) => document.canRedo,
-    run: ({ editor, document }) => showReversal(editor, document.redo()),
+    run: ({ editor, document }) => showChanged(editor, document.redo()),
   },
   find: {
     label: "Find",
@@ -117,10 +117,10 @@ const ACTIONS = {
   shiftAll: { label: "Shift all", run: ({ editor }) => shift(editor, editor.cues) },
   shiftRest: { label: "Shift from this cue", run: ({ editor, index }) => shift(editor, editor.cues.slice(index)) },
   rename: { label: "Rename", needs: ({ editor }) => editor.parts.speaker.value, run: rename },
-  cutAgain: { label: "Cut the cues again", needs: hasEnded, run: cutAgain },
+  cutAgain: { label: "Cut the cues again", needs: ({ work, cue }) => cue && !work.isArriving, run: cutAgain },
   discard: {
     label: "Discard edits",
-    needs: ({ work }) => work.isEdited && work.entry.origin === "run" && !work.entry.received,
+    needs: ({ work }) => work.isEdited && work.entry.origin === "run" && !work.isArriving,
     run: discard,
   },
   saveCopy: { label: "Save a copy", keys: ["Ctrl+S"], run: ({ editor }) => editor.saveCopy() },
@@ -131,98 +131,8 @@ const ACTIONS = {
   },
 };
 
-const FIELD_KEYS = [
-  ["Enter", "In a cue's text, the next cue; in Find, the next match"],
-  ["Shift+Enter", "A line break; in Find, the previous match"],
-  ["Escape", "Take back what was typed; from Find, go to the match"],
-  ["ArrowUp ArrowDown", "In a time, a tenth of a second; with Shift, a hundredth"],
-];
-
-/** Connects the buttons and keys, and gives a function that draws which buttons can be used. @param {Editor} editor */
-export function bindActions(editor) {
-  const { root, parts } = editor;
-  const buttons = /** @type {HTMLButtonElement[]} */ ([...root.querySelectorAll("[data-action]")]);
-  const actionOf = (/** @type {HTMLElement} */ button) => ACTIONS[button.dataset.action ?? ""];
-  for (const button of buttons) {
-    const { label, keys, repeats } = actionOf(button);
-    Object.assign(button, { textContent: label, title: shown(keys?.[0] ?? "") });
-    button.onclick = ({ detail }) => (repeats || detail < 2) && run(editor, actionOf(button));
-  }
-  const described = Object.values(ACTIONS).flatMap(({ keys, label }) => (keys ? [[keys[0], label]] : []));
-  for (const [key, label] of [...FIELD_KEYS, ...described]) {
-    parts.keys.append(create("dt", {}, create("kbd", {}, shown(key))), create("dd", {}, label));
-  }
-  addEventListener("keydown", (event) => onKey(editor, event));
-  // The browser's own history knows only the fields' text, and would fight ours.
-  root.addEventListener("beforeinput", (event) => {
-    const name = { historyUndo: "undo", historyRedo: "redo" }[/** @type {InputEvent} */ (event).inputType];
-    if (!name) return;
-    event.preventDefault();
-    run(editor, ACTIONS[name]);
-  });
-  bindFields(editor);
-  // A disabled button would drop the focus, so these only say that they are.
-  return () => {
-    for (const button of buttons) button.ariaDisabled = String(!contextFor(editor, actionOf(button)));
-  };
-}
-
-/** @param {Editor} editor */
-function bindFields(editor) {
-  const { find, replacement, matchCase, wholeWords, amount, newName } = editor.parts;
-  const search = () => {
-    const how = { matchCase: matchCase.ariaPressed === "true", wholeWords: wholeWords.ariaPressed === "true" };
-    editor.query = queryOf(find.value, how);
-    const count = allMatches(editor).length;
-    editor.say(editor.query ? `${count.toLocaleString("en")} ${count === 1 ? "match" : "matches"}` : "");
-    editor.draw();
-  };
-  find.oninput = search;
-  for (const toggle of [matchCase, wholeWords]) {
-    toggle.onclick = () => {
-      toggle.ariaPressed = String(toggle.ariaPressed !== "true");
-      search();
-    };
-  }
-  /** @type {[HTMLElement, Record<string, () => unknown>][]} */
-  const keys = [
-    [find, { Enter: () => showMatch(editor, 1), "Shift+Enter": () => showMatch(editor, -1) }],
-    [replacement, { Enter: () => run(editor, ACTIONS.replace) }],
-    [amount, { Enter: () => run(editor, ACTIONS.shiftAll) }],
-    [newName, { Enter: () => run(editor, ACTIONS.rename) }],
-  ];
-  for (const [field, actions] of keys) {
-    field.onkeydown = (event) => {
-      const action = { ...actions, Escape: () => editor.goTo(editor.current) }[keyName(event)];
-      if (!action) return;
-      event.preventDefault();
-      action();
-    };
-  }
-}
-
-/** As in the table of actions. A letter of another script counts as the Latin one on its key. @param {KeyboardEvent} event */
-export function keyName({ ctrlKey, metaKey, altKey, shiftKey, key = "", code, isComposing }) {
-  if (isComposing) return "";
-  const letter = /^[ -~]$/.test(key) ? key.toUpperCase() : key.length === 1 ? code.replace("Key", "") : key;
-  return [(ctrlKey || metaKey) && "Ctrl", altKey && "Alt", shiftKey && "Shift", letter].filter(Boolean).join("+");
-}
-
-/** @param {string} key */
-const shown = (key) => key.replace("ArrowUp", "↑").replace("ArrowDown", "↓").replace("Escape", "Esc");
-
-/** Keys work wherever the focus is while the editor shows, but for the page's own fields. @param {Editor} editor @param {KeyboardEvent} event */
-function onKey(editor, event) {
-  const isElsewhere = event.target instanceof Element && event.target.matches("input, textarea");
-  if (event.defaultPrevented || isElsewhere || !editor.parts.editor.checkVisibility()) return;
-  const action = Object.values(ACTIONS).find(({ keys }) => keys?.includes(keyName(event)));
-  if (!action || (action === ACTIONS.find && editor.reading.isShown)) return;
-  event.preventDefault();
-  if (action.repeats || !event.repeat) run(editor, action);
-}
-
-/** @param {Editor} editor @param {Action} action @returns {Context | null} */
-function contextFor(editor, { needs = ({ cue }) => cue }) {
+/** What an action works on, or null if it cannot be done now. @param {Editor} editor @param {Action} action @returns {Context | null} */
+export function contextFor(editor, { needs = ({ cue }) => cue }) {
   const { work, current, cues } = editor;
   const cue = /** @type {Cue} */ (current);
   const context = work && { editor, work, document: work.document, cue, index: cues.indexOf(cue) };
@@ -230,7 +140,7 @@ function contextFor(editor, { needs = ({ cue }) => cue }) {
 }
 
 /** @param {Editor} editor @param {Action} action */
-async function run(editor, action) {
+export async function run(editor, action) {
   editor.list.commit();
   const context = contextFor(editor, action);
   try {
@@ -246,8 +156,8 @@ function editAndGo(editor, command, caret) {
   if (change) editor.goTo(change.added.at(-1), caret);
 }
 
-/** @param {Editor} editor @param {Change | null} change */
-function showReversal(editor, change) {
+/** Shows the cue that an undo or a redo has changed, unless it changed many. @param {Editor} editor @param {Change | null} change */
+function showChanged(editor, change) {
   editor.say("");
   if (!change || change.added.length > 2) return;
   editor.select(change.added[0]);
@@ -269,40 +179,6 @@ function accept({ editor, cue }) {
   const { index } = selected ?? doubts.findLast((each) => each.from <= from && from <= each.to) ?? doubts[0];
   editor.edit(() => commands.accept(cue, index));
   goToUnsure(editor, 1);
-}
-
-/** @param {Editor} editor */
-const allMatches = ({ cues, query }) => (query ? cues.flatMap((cue) => matchesIn(cue, query)) : []);
-
-/** Selects a match, and leaves the focus where it is. @param {Editor} editor @param {1 | -1} step */
-function showMatch(editor, step) {
-  const matches = allMatches(editor);
-  const match = nextPlace(editor.cues, matches, editor.list.selection, step);
-  if (!match) return editor.say("No matches");
-  editor.select(match.cue);
-  editor.list.reveal();
-  editor.list.setSelection(match.from, match.to);
-  editor.say(`Match ${matches.indexOf(match) + 1} of ${matches.length.toLocaleString("en")}`);
-}
-
-/** Replaces the selected match, if there is one, and selects the next. @param {Context} context */
-function replaceOne({ editor, cue }) {
-  const { selection } = editor.list;
-  const text = editor.parts.replacement.value;
-  const match =
-    cue && matchesIn(cue, editor.query).find(({ from, to }) => from === selection?.from && to === selection.to);
-  if (match) {
-    editor.edit(() => commands.replace([match], text));
-    editor.list.setSelection(match.from + text.length);
-  }
-  showMatch(editor, 1);
-}
-
-/** @param {Context} context */
-function replaceAll({ editor }) {
-  const matches = allMatches(editor);
-  editor.edit(() => commands.replace(matches, editor.parts.replacement.value));
-  editor.say(`Replaced ${matches.length.toLocaleString("en")}.`);
 }
 
 /** @param {Editor} editor @param {readonly Cue[]} cues */

@@ -2,15 +2,16 @@
 import { addStylesheet, counted, create, partsOf, saveBlob, write } from "../dom.js";
 import { labelsOf, linesOf, speakersOf } from "../model/checks.js";
 import { RefusedEdit } from "../model/commands.js";
-import { oneLine, unsureWords } from "../model/cue.js";
+import { oneLine } from "../model/cue.js";
+import { doubtsIn } from "../model/search.js";
 import { formatClock } from "../model/times.js";
-import { call, fileUrl, Unreachable } from "../server.js";
 import { limits } from "../settings.js";
 import { storageListeners } from "../work.js";
-import { bindActions } from "./actions.js";
+import { bindControls } from "./controls.js";
 import { CueList } from "./list.js";
 import { Player } from "./player.js";
 import { Reading } from "./reading.js";
+import { Recording } from "./recording.js";
 import { Waveform } from "./waveform.js";
 
 /**
@@ -28,7 +29,6 @@ export class Editor {
   /** @type {Cue | null} The cue that actions apply to. */ current = null;
   /** @type {Query | null} */ query = null;
   /** @type {Map<Cue, string>} */ labels = new Map();
-  hasRecording = false;
   #speakers = "";
 
   /** A shadow root keeps Gradio's styles and ours apart. @param {HTMLElement} element */
@@ -50,7 +50,8 @@ export class Editor {
     this.list = new CueList(this);
     this.waveform = new Waveform(this);
     this.reading = new Reading(this);
-    this.drawButtons = bindActions(this);
+    this.recording = new Recording(this);
+    this.drawButtons = bindControls(this);
     storageListeners.add((work) => work === this.work && this.#drawHeading(work));
   }
 
@@ -74,41 +75,11 @@ export class Editor {
     this.parts.empty.hidden = Boolean(work);
     this.parts.editor.hidden = !work;
     this.root.host.toggleAttribute("data-open", Boolean(work));
-    this.hasRecording = false;
-    for (const view of [this.player, this.list, this.waveform]) view.reset();
+    for (const view of [this.recording, this.player, this.list, this.waveform]) view.reset();
     this.say("");
     this.draw();
     if (takeFocus) this.list.focusWhenShown();
-    this.loadRecording();
-  }
-
-  /** Plays this browser's copy, if it has one, until the server has said how best to play the recording. */
-  async loadRecording(mustConvert = false) {
-    const { work, player } = this;
-    if (!work || (this.waveform.hasPeaks && !mustConvert)) return;
-    try {
-      const [media, job] = [await work.localMedia(), work.entry.job];
-      if (this.work !== work) return;
-      this.hasRecording = Boolean(media || job);
-      if (media && !mustConvert) player.load({ recording: URL.createObjectURL(media) });
-      const stored = await work.recordingJob();
-      if (this.work !== work) return;
-      this.hasRecording = Boolean(stored);
-      if (!stored) return player.explain("No recording. Drop its video or sound here to hear it.");
-      const playback = await call("playback", { job: stored });
-      if (this.work !== work) return;
-      const converts = mustConvert || !playback.plays_as_it_is;
-      if (!converts) player.load({ recording: fileUrl(playback.recording) });
-      else if (!media) player.explain("Converting the sound…");
-      const { sound, peaks, peak_rate: rate } = await call("decode", { job: stored, with_sound: converts });
-      const values = await (await fetch(fileUrl(peaks))).arrayBuffer();
-      if (this.work !== work) return;
-      const picture = playback.has_picture ? fileUrl(playback.recording) : undefined;
-      if (converts) player.load({ recording: picture, sound: fileUrl(sound) });
-      this.waveform.setPeaks(new Uint8Array(values), rate);
-    } catch (error) {
-      if (this.work === work && !(error instanceof Unreachable)) player.explain(/** @type {Error} */ (error).message);
-    }
+    this.recording.load();
   }
 
   /** Makes an edit, or says why it cannot be made. @param {() => Change} command @param {string | null} group */
@@ -165,7 +136,7 @@ export class Editor {
     this.#drawHeading(work);
     this.#drawSpeakers();
     this.drawButtons();
-    for (const view of [this.list, this.waveform, this.player, this.reading]) view.draw();
+    for (const view of [this.list, this.waveform, this.player, this.reading, this.recording]) view.draw();
   }
 
   #onChange = () => {
@@ -178,11 +149,11 @@ export class Editor {
   /** @param {Work} work */
   #drawHeading(work) {
     const { title, facts, stored, warnings } = this.parts;
-    const { header, received } = work.entry;
-    const unsure = this.cues.reduce((count, cue) => count + unsureWords(cue).length + Math.sign(cue.doubts.length), 0);
+    const { header } = work.entry;
+    const unsure = this.cues.reduce((count, cue) => count + doubtsIn(cue).length, 0);
     const spoken = header.language && LANGUAGES.of(header.language);
     const known = [
-      received && work.status,
+      work.isArriving && work.status,
       header.options?.task === "translate" ? `English${spoken ? `, from ${spoken}` : ""}` : spoken,
       header.duration && formatClock(header.duration * 1000),
       counted(this.cues.length, "cue"),

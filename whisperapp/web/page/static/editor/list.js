@@ -1,4 +1,4 @@
-// The list of cues. Only the rows in sight exist, and the current one, so its speed does not depend on its length.
+// The list of cues. Only the current row and those in sight exist, so that a long list stays quick.
 import { Row } from "./row.js";
 
 /**
@@ -7,7 +7,7 @@ import { Row } from "./row.js";
  */
 
 const USUAL_HEIGHT = 80; // Pixels, for a row that has not been measured.
-const MARGIN = 200;
+const MARGIN = 200; // Pixels above and below the view in which rows exist too.
 
 export class CueList {
   /** @type {Map<number, Row>} */ #rows = new Map();

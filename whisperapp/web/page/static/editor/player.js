@@ -118,7 +118,7 @@ export class Player {
     const { recording, sound } = this.#sources;
     this.explain("The recording cannot be played.");
     if (recording && sound) this.load({ sound });
-    else if (recording) this.#editor.loadRecording(true);
+    else if (recording) this.#editor.recording.load(true);
   }
 
   #onTime() {

@@ -1,11 +1,11 @@
-// One cue in the list. Its text is typed in a clear field that lies over a marked copy.
+// One cue in the list. Its text is typed in a transparent field that lies over a marked copy.
 import { create, partsOf, write } from "../dom.js";
 import { check } from "../model/checks.js";
 import { setSpeaker, setText, setTimes } from "../model/commands.js";
 import { unsureWords } from "../model/cue.js";
 import { matchesIn } from "../model/search.js";
 import { formatTime, parseTime } from "../model/times.js";
-import { keyName } from "./actions.js";
+import { keyName } from "./keys.js";
 
 /**
  * @import { Cue } from "../model/cue.js"

@@ -3,7 +3,7 @@ import { create } from "../dom.js";
 import { setTimes } from "../model/commands.js";
 import { oneLine } from "../model/cue.js";
 import { milliseconds } from "../model/times.js";
-import { keyName } from "./actions.js";
+import { keyName } from "./keys.js";
 
 /**
  * @import WaveSurfer from "wavesurfer.js"

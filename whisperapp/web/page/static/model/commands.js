@@ -8,7 +8,7 @@ import { formatTime, MAX_TIME } from "./times.js";
  * @import { Match } from "./search.js"
  */
 
-const NEW_LENGTH = 2000;
+const NEW_LENGTH = 2000; // Milliseconds, as are all times here.
 const LEAST_ROOM = 300; // With less, a new cue overlaps its neighbour instead.
 
 export class RefusedEdit extends Error {}
@@ -49,7 +49,7 @@ export function accept(cue, index) {
 export function split(document, cue, offset) {
   const [left, right] = [cue.text.slice(0, offset), cue.text.slice(offset)];
   if (!left.trim() || !right.trim() || !left.isWellFormed()) {
-    throw new RefusedEdit("Put the caret inside the text, where the cue should part.");
+    throw new RefusedEdit("Put the caret inside the text, where the cue should be split.");
   }
   if (cue.end - cue.start < 2) throw new RefusedEdit("This cue is too short to split.");
   return { removed: [cue], added: splitCue(cue, offset, document.newId()) };

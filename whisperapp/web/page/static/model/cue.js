@@ -55,7 +55,7 @@ export function unsureWords(cue) {
 /** Both halves, the second under `id`. @param {Cue} cue @param {number} offset @param {number} id @returns {Cue[]} */
 export function splitCue(cue, offset, id) {
   const [left, right] = [cue.text.slice(0, offset).trimEnd(), cue.text.slice(offset).trimStart()];
-  const [before, after] = partedWords(cue.words, offset);
+  const [before, after] = splitWords(cue.words, offset);
   let time = after[0]?.start ?? cue.start;
   if (time < cue.start + SHORTEST_PART || time > cue.end - SHORTEST_PART) {
     const share = Math.round(((cue.end - cue.start) * left.length) / (left.length + right.length));
@@ -119,7 +119,7 @@ function reworded({ words, start, end }, text) {
   return [...words.slice(0, first), ...spread(middle, from, Math.max(from, to)), ...words.slice(last)];
 }
 
-/** A person's words, which share a span by their length. @param {string} text @param {number} start @param {number} end */
+/** Typed words, which share a span of time by their lengths. @param {string} text @param {number} start @param {number} end */
 function spread(text, start, end) {
   const time = (/** @type {number} */ offset) => start + Math.round(((end - start) * offset) / text.length);
   return [...text.matchAll(/\S+/g)].map(({ 0: word, index }) => ({
@@ -131,7 +131,7 @@ function spread(text, start, end) {
 }
 
 /** The words before and after a place in the text, cutting one that spans it. @param {Word[]} words @param {number} offset */
-function partedWords(words, offset) {
+function splitWords(words, offset) {
   /** @type {[Word[], Word[]]} */
   const parts = [[], []];
   let position = 0;

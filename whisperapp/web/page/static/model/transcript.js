@@ -12,15 +12,12 @@ export function headerOf({ segments, text, ...header }) {
   return header;
 }
 
-/** @param {any[]} segments @param {() => number} newId */
-export const cuesOf = (segments, newId) => segments.map((segment) => cueOf(segment, newId()));
-
 /** @param {any} segment @param {number} id @returns {Cue} */
 export function cueOf(segment, id) {
   const { start, end, text, speaker, words = [], doubts = [], basis, id: _, seek, doubtful, ...rest } = segment;
   const from = milliseconds(start);
   const to = Math.max(milliseconds(end), from + 1);
-  // A draft of the released page may hold an edit whose words were not yet timed, with the segment as it was before.
+  // A draft from version 0.1 may hold an edit whose words were not yet timed, with the segment as it was before.
   if (basis) return withTimes(withText(cueOf(basis, id), text.trim()), from, to);
   /** @type {import("./cue.js").Word[]} */
   const timed = words.map((/** @type {any} */ word) => ({

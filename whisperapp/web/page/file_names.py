@@ -1,21 +1,21 @@
-"""Names for downloads that are plain and distinct on any system, and the zip of a batch."""
+"""Names for downloads that are plain and distinct on any system."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZipFile
+
+from ...transcript import Transcript
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*\u202a-\u202e\u2066-\u2069\ud800-\udfff]')
 _WINDOWS_DEVICE = re.compile(r"^(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$))", re.IGNORECASE)
 MAX_STEM_BYTES = 220  # File systems allow 255, and a number and a suffix may follow.
 
 
-def zip_files(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    with ZipFile(path, "w", ZIP_DEFLATED) as archive:
-        for name, content in files:
-            archive.writestr(name, content)
+def name_of(name: str, transcript: Transcript) -> str:
+    """A translation of talk.mp4 is named as if of talk.en.mp4, so that it cannot replace the original's files."""
+    stem, dot, suffix = name.rpartition(".") if "." in name else (name, ".", "")
+    is_unmarked = transcript.options.get("task") == "translate" and not stem.endswith(".en")
+    return f"{stem}.en{dot}{suffix}" if is_unmarked else name
 
 
 def plan_stems(names: list[str]) -> list[str]:

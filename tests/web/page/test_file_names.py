@@ -1,7 +1,7 @@
 import random
 import re
 
-from whisperapp.web.page.archive import plan_stems
+from whisperapp.web.page.file_names import plan_stems
 
 
 def test_namesakes_keep_their_suffixes_or_get_numbers():
@@ -10,24 +10,7 @@ def test_namesakes_keep_their_suffixes_or_get_numbers():
 
 
 def test_any_names_become_distinct_plain_file_names():
-    pieces = [
-        "a",
-        "A",
-        ".",
-        "..",
-        "/",
-        "\\",
-        " ",
-        " (2)",
-        ".wav",
-        "\n",
-        "\0",
-        "é",
-        "e\u0301",
-        "\u202e",
-        "語" * 90,
-        "C:",
-    ]
+    pieces = [*"aA./\\ \n\0é\u202e", "..", " (2)", ".wav", "e\u0301", "語" * 90, "C:"]
     rng = random.Random(0)
     for _ in range(200):
         names = ["".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(12)]
