@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import httpx
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import BrowserContext, Page, sync_playwright
 
 from whisperapp import Segment, Transcript, Word
 
@@ -18,6 +18,7 @@ from .report import table
 from .serving import server
 
 HOURS, OPENING_TARGET, KEY_TARGET, SPEED_TARGET = 3, 2.0, 50, 0.9
+CHOOSING_MILLISECONDS = 2000  # From the page's loading until a user has found their file.
 WORDS = "the a library village opened, its doors and people came to read. after work because it was warm. many".split()
 COLUMNS = {"measure": ("Measure", "{}"), "value": ("Value", "{}"), "target": ("Target", "{}")}
 # From the key's own time stamp until the frame that shows it has been drawn.
@@ -26,6 +27,15 @@ TIME_KEYS = """() => {
   const record = (since) => requestAnimationFrame(() => setTimeout(() => delays.push(performance.now() - since)));
   addEventListener("keydown", (event) => record(event.timeStamp), true);
 }"""
+# Until the frame that shows the named run as ended has been drawn.
+AWAIT_END = """(heading, name) => new Promise((resolve) => {
+  const check = () => {
+    const text = heading.textContent;
+    if (text.includes(name) && !/Waiting|Transcribing/.test(text)) requestAnimationFrame(() => setTimeout(resolve));
+  };
+  new MutationObserver(check).observe(heading, { subtree: true, childList: true });
+  check();
+})"""
 
 
 def long_transcript() -> Transcript:
@@ -38,6 +48,13 @@ def long_transcript() -> Transcript:
         ]
         segments.append(Segment(start, words[-1].end, "".join(word.word for word in words), language="en", words=words))
     return Transcript(segments, "en", HOURS * 3600)
+
+
+def open_page(browser: BrowserContext, address: str) -> Page:
+    page = browser.new_page()
+    page.goto(address)
+    page.locator("body[data-ready]").wait_for()
+    return page
 
 
 def wait_for_work(page: Page, name: str) -> None:
@@ -90,8 +107,11 @@ def editing(page: Page, folder: Path) -> list[tuple[str, str, str]]:
     ]
 
 
-def running(page: Page, address: str, recording: Path, rounds: int, folder: Path) -> list[tuple[str, str, str]]:
-    """Both give word times. The page's time runs from choosing the file until all of its cues show."""
+def running(browser: BrowserContext, address: str, recording: Path, rounds: int) -> list[tuple[str, str, str]]:
+    """Both give word times. The page's time runs from choosing the file until all of its cues show.
+
+    No page is open while the API is timed, as even an idle one takes some of the CPU.
+    """
 
     def by_api(**fields: object) -> float:
         fields |= {"response_format": "verbose_json", "timestamp_granularities[]": "word"}
@@ -102,22 +122,20 @@ def running(page: Page, address: str, recording: Path, rounds: int, folder: Path
             ).raise_for_status()
         return perf_counter() - started
 
-    def by_page(name: str) -> float:
-        page.get_by_role("tab", name="Transcribe").click()
-        file = shutil.copy(recording, folder / name)  # Each run has its own name, to tell it from the last.
-        started = perf_counter()
-        page.locator("#recordings input[type=file]").set_input_files(file)
-        page.locator("#recordings tr.file").wait_for()
-        page.locator("#transcribe").click()
-        page.locator("#editor h2").get_by_text(name).wait_for()
-        facts = page.locator("#editor .heading p").element_handle()
-        page.wait_for_function("facts => !/Waiting|Transcribing/.test(facts.textContent)", arg=facts, polling=100)
-        return perf_counter() - started
+    def by_page() -> float:
+        with open_page(browser, address) as page:
+            page.wait_for_timeout(CHOOSING_MILLISECONDS)
+            heading, started = page.locator("#editor .heading").element_handle(), perf_counter()
+            page.locator("#recordings input[type=file]").set_input_files(recording)
+            page.locator("#recordings tr.file").wait_for()
+            page.locator("#transcribe").click()
+            heading.evaluate(AWAIT_END, recording.name)
+            return perf_counter() - started
 
     by_api(end=40)
-    times = [(by_api(), by_page(f"{turn}{recording.suffix}")) for turn in range(rounds)]
+    times = [(by_api(), by_page()) for _ in range(rounds)]
     api, paged = map(median, zip(*times, strict=True))
-    return [("A run: the API, the page", f"{api:.1f} s, {paged:.1f} s: {api / paged:.0%}", f"{SPEED_TARGET:.0%}")]
+    return [("A run: the API, the page", f"{api:.2f} s, {paged:.2f} s: {api / paged:.0%}", f"{SPEED_TARGET:.0%}")]
 
 
 def main() -> None:
@@ -133,15 +151,13 @@ def main() -> None:
         sync_playwright() as browsers,
     ):
         flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        page = browsers.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-        page.set_default_timeout(3600_000)
-        page.goto(address := served.address.removesuffix("/v1"))
-        page.locator("body[data-ready]").wait_for()
-        rows = (
-            running(page, address, given.recording, given.rounds, Path(folder))
-            if given.recording
-            else editing(page, Path(folder))
-        )
+        browser = browsers.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_context()
+        browser.set_default_timeout(3600_000)
+        address = served.address.removesuffix("/v1")
+        if given.recording:
+            rows = running(browser, address, given.recording, given.rounds)
+        else:
+            rows = editing(open_page(browser, address), Path(folder))
     print(table([dict(zip(COLUMNS, row, strict=True)) for row in rows], COLUMNS))
 
 
