@@ -24,8 +24,8 @@ class Served:
 
 
 @contextmanager
-def server(model: str, threads: int, data_dir: str) -> Iterator[Served]:
-    flags = ["--model", model, "--threads", str(threads), "--port", "0", "--data-dir", data_dir]
+def server(model: str, threads: int, data_dir: str, *more: str) -> Iterator[Served]:
+    flags = ["--model", model, "--threads", str(threads), "--port", "0", "--data-dir", data_dir, *more]
     command, environment = [sys.executable, "-m", "whisperapp", "serve", *flags], os.environ | {KEY_VARIABLE: ""}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         address = next(found[0] for line in process.stderr if (found := re.search(r"http://\S+/v1", line)))

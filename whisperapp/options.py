@@ -130,7 +130,10 @@ class Options:
     )
     best_of: int = option(1, "Samples to draw at temperatures above 0", ge=1, le=32, label="Samples")
     temperature: tuple[float, ...] = option(
-        (0.0, 0.2, 0.4, 0.6, 0.8, 1.0), "One temperature, or the ladder that retries climb", min_length=1, max_length=20
+        (0.0, 0.2, 0.4, 0.6, 0.8, 1.0),
+        "One temperature, or a list for retries to take in turn",
+        min_length=1,
+        max_length=20,
     )
     top_k: int | None = option(None, "Sample from only this many of the likeliest tokens", ge=1, label="Top-k")
     top_p: float | None = option(

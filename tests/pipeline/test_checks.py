@@ -71,7 +71,7 @@ def test_a_loop_that_no_retry_mends_is_written_once_and_marked(tiny, loop):
     script = Script(loop)
     [segment] = tiny.transcribe(speech("short"), processors=script).segments
     assert (segment.text, segment.doubts) == (" and so on", ["loop"])
-    assert 1000 - script.attempts == 7  # Folded, then the ladder's six rungs.
+    assert 1000 - script.attempts == 7  # Folded, then at six temperatures.
 
 
 def test_a_real_repetition_stays(tiny):

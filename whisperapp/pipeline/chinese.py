@@ -8,6 +8,8 @@ from .rewriting import respelled
 
 
 class ChineseScript:
+    is_slow = False
+
     def __init__(self, script: Script | None, tokenizer: Tokenizer) -> None:
         """Without a script, that of the first text that shows one is kept."""
         self._script, self._tokenizer = script, tokenizer

@@ -93,7 +93,7 @@ class WindowDecoder:
         if draft.doubts and request.is_guarded:
             if instead := self._other_windows(draft):
                 return instead
-            draft = await self._climb_ladder(draft)
+            draft = await self._at_higher_temperatures(draft)
         if request.is_guarded:
             await self._compare(draft)
         if request.may_punctuate and not draft.attempt.prefix and not draft.doubts:
@@ -133,13 +133,13 @@ class WindowDecoder:
     def _prefix(self) -> list[int]:
         return self.request.prompter.prefix if self.window.opening else []
 
-    async def _climb_ladder(self, best: Draft) -> Draft:
-        for rung, temperature in enumerate(self.request.options.temperature[1:], start=1):
+    async def _at_higher_temperatures(self, best: Draft) -> Draft:
+        for retry, temperature in enumerate(self.request.options.temperature[1:], start=1):
             if not set(best.doubts) - {checks.CUT_SHORT}:
                 break
             # A prompt is a common cause of failure, so the last resorts go without.
             prompt = self.request.prompter.before() if temperature < 0.5 else []
-            draft = await self._draft(self._attempt(rung, prompt))
+            draft = await self._draft(self._attempt(retry, prompt))
             if _merit(draft) > _merit(best):
                 best = draft
             elif best.doubts == [checks.LOW_SCORE]:  # Hard audio, not bad luck: more heat only scores worse.
@@ -181,10 +181,10 @@ class WindowDecoder:
         draft.doubts = checks.doubts(draft, self.window, self.request)
         return draft
 
-    def _attempt(self, rung: int, prompt: list[int], request: Request | None = None) -> Generate:
+    def _attempt(self, retry: int, prompt: list[int], request: Request | None = None) -> Generate:
         request = request or self.request
         options, tokenizer = request.options, request.tokenizer
-        temperature, timestamps = options.temperature[rung], not options.without_timestamps
+        temperature, timestamps = options.temperature[retry], not options.without_timestamps
         prefix = self._prefix
         beams = max(round(options.beams * options.patience), 1)
         return Generate(
@@ -195,7 +195,7 @@ class WindowDecoder:
             width=options.best_of if temperature else options.beams,
             wanted=options.best_of if temperature else beams,
             speech_end=round(self._speech_end() / TIMESTAMP_STEP),
-            seed=(options.seed, rung, round(self.window.start * 1000)),
+            seed=(options.seed, retry, round(self.window.start * 1000)),
             stops_loops=self.request.is_guarded,
             top_logprobs=options.top_logprobs,
         )

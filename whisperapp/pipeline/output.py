@@ -1,6 +1,7 @@
 """Takes a recording's decoded windows in order, and shows their segments once nothing can change or precede them."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..threads import in_thread
@@ -10,7 +11,7 @@ from .decoded import Decoded
 from .edges import Edge
 from .request import Request
 from .results import Results
-from .stages import transcript_stages
+from .stages import TranscriptStage, transcript_stages
 
 
 class Output:
@@ -26,7 +27,7 @@ class Output:
         """`edge` lies between this window and the one before it."""
         window, segments, tokenizer = decoded.window, list(decoded.segments), self._request.tokenizer
         for stage in self._stages:
-            segments = await asyncio.wrap_future(in_thread(stage.feed, window, segments))
+            segments = await _run(stage, stage.feed, window, segments)
         if last := self._last.pop(window.speaker, None):
             self._early.append(edge.closing(last[1], tokenizer) if edge else last[1])
         if edge and segments:
@@ -58,7 +59,7 @@ class Output:
         self._results.update(self._as_asked(rest, len(self._shown)))
         segments = self._shown + rest
         for stage in self._stages:
-            segments = await asyncio.wrap_future(in_thread(stage.finish, segments))
+            segments = await _run(stage, stage.finish, segments)
         return self._as_asked(segments, 0)
 
     def _as_asked(self, segments: list[Segment], first_id: int) -> list[Segment]:
@@ -66,3 +67,7 @@ class Output:
         keeps_words = self._request.options.word_timestamps
         numbered = enumerate(segments, start=first_id)
         return [replace(segment, id=id, words=segment.words if keeps_words else []) for id, segment in numbered]
+
+
+async def _run(stage: TranscriptStage, method: Callable[..., list[Segment]], *arguments: object) -> list[Segment]:
+    return await asyncio.wrap_future(in_thread(method, *arguments)) if stage.is_slow else method(*arguments)

@@ -16,7 +16,9 @@ AudioStage = Callable[[np.ndarray, Window], np.ndarray]
 
 
 class TranscriptStage(Protocol):
-    """There is one for each recording. It runs on a thread of its own, so it may take its time."""
+    """There is one for each recording."""
+
+    is_slow: bool  # It then runs on a thread of its own, so as not to hold up the recording's windows.
 
     def feed(self, window: Window, segments: list[Segment]) -> list[Segment]:
         """Take each finished window in order, and give the segments to stream."""

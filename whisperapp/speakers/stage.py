@@ -18,6 +18,8 @@ Decode = Callable[[list[int]], str]
 class SpeakerStage:
     """For one recording. It keeps an embedding for each phrase, and no sound."""
 
+    is_slow = True
+
     def __init__(self, model: SpeakerModel, options: Options, decode: Decode | None = None) -> None:
         """`decode` turns tokens into text. Without it, a parted segment's tokens all stay with its first part."""
         self._model, self._options, self._decode = model, options, decode

@@ -72,7 +72,7 @@ class Database:
             self._open()  # A folder that cannot be used is reported at the start.
 
     def exists(self) -> bool:
-        return os.path.exists(self._file)
+        return self._connection is not None or os.path.exists(self._file)
 
     def read(self, query: str, *values: Any) -> list[sqlite3.Row]:
         with self.lock:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...audio import RATE
-from ...audio.level import normalise_gain
+from ...audio.level import frame_levels, normalise_gain
 from ...models.vad import FRAME, VoiceDetector
 from .config import TurnDetection
 
@@ -29,8 +29,7 @@ class TurnDetector:
         self._unmeasured = samples[whole:]
         for first in range(0, whole, 32 * FRAME):
             block = samples[first : min(first + 32 * FRAME, whole)]
-            levels = 10 * np.log10(block.reshape(-1, FRAME).var(axis=1) + 1e-9)
-            self._levels = np.concatenate([self._levels, levels])[-LEVEL_FRAMES:]
+            self._levels = np.concatenate([self._levels, frame_levels(block)])[-LEVEL_FRAMES:]
             for voice in self._detector(normalise_gain(block, self._levels)):
                 self._position += FRAME
                 if self._has_changed(float(voice)):
