@@ -32,7 +32,7 @@ def merged(monkeypatch):
         flags.extend(each.merges for each in sequences.values() if len(each.samples) >= 15 * 16000)
         return encode(runner, sequences)
 
-    monkeypatch.setitem(SCHEDULES, (4, 4), {1: 0.8, 4: 0.7})  # So that tiny stands in for base.
+    monkeypatch.setitem(SCHEDULES, (4, 4), {1: 0.8, 4: 0.7})  # So that tiny is merged too.
     monkeypatch.setattr(ModelRunner, "encode", watched)
     return flags
 

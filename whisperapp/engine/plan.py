@@ -13,7 +13,7 @@ from .capture import CudaRecorder, Recorder
 # More than one worker for this much width would queue for it, so further cores go to each worker's operations.
 WIDTH_PER_WORKER = 96
 CORES_PER_WORKER = 2  # At least. One batch on two cores reads the weights half as often as two batches do.
-SLOTS_PER_CORE = 4  # Twice as many are a tenth faster, for a quarter more memory.
+SLOTS_PER_CORE = 8  # Half as many are a tenth slower, for a fifth less memory.
 MOST_SLOTS_ON_GPU = 128
 MOST_BEAMS = 32
 # A model's cache takes no more of a card than these shares, which leaves room for other models.
