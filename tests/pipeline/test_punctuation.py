@@ -98,15 +98,18 @@ def test_sentences_that_run_together_are_noticed(tiny, language, lines, count):
     assert punctuation.run_ons(draft_of(tiny.tokenizer, *lines), language, tiny.tokenizer) == count
 
 
+def in_lower_case(draft, tokenizer):
+    texts = [re.sub("[.,]", "", tokenizer.decode(line.text_tokens)).lower() for line in draft.lines]
+    draft.lines = [punctuation._rewritten(*pair, tokenizer) for pair in zip(draft.lines, texts, strict=True)]
+    draft.text = "".join(texts)
+    return draft
+
+
 def test_a_window_without_marks_gets_them_and_keeps_its_words(tiny, monkeypatch):
     first_draft, audio = WindowDecoder._first_draft, np.r_[speech("medium"), silence(0.3), speech("other")]
 
     async def bare(decoder):
-        draft = await first_draft(decoder)
-        texts = [re.sub("[.,]", "", tiny.tokenizer.decode(line.text_tokens)).lower() for line in draft.lines]
-        draft.lines = [punctuation._rewritten(*pair, tiny.tokenizer) for pair in zip(draft.lines, texts, strict=True)]
-        draft.text = "".join(texts)
-        return draft
+        return in_lower_case(await first_draft(decoder), tiny.tokenizer)
 
     expected = tiny.transcribe(audio).text
     monkeypatch.setattr(WindowDecoder, "_first_draft", bare)
@@ -114,6 +117,21 @@ def test_a_window_without_marks_gets_them_and_keeps_its_words(tiny, monkeypatch)
     assert wer(expected, transcript.text) == 0
     assert "house. Every year" in transcript.text and "door. We walked" in transcript.text
     assert transcript.segments[-1].words[-1].end == pytest.approx(len(audio) / RATE, abs=0.6)
+
+
+@pytest.mark.parametrize("name", ["short", "medium"])
+def test_a_model_that_gives_no_marks_after_a_small_first_letter_is_started_on_a_capital(tiny, monkeypatch, name):
+    """As turbo does on audiobooks, whatever the nudge."""
+    expected, draft = tiny.transcribe(speech(name)).text, WindowDecoder._draft
+
+    async def stubborn(decoder, attempt):
+        written = await draft(decoder, attempt)
+        return written if tiny.tokenizer.decode(attempt.prefix).istitle() else in_lower_case(written, tiny.tokenizer)
+
+    monkeypatch.setattr(WindowDecoder, "_draft", stubborn)
+    text = tiny.transcribe(speech(name)).text
+    assert wer(expected, text) == 0
+    assert text[0].isupper() and text.count(".") == expected.count(".") > 0
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -153,7 +153,8 @@ class WindowDecoder:
             if not punctuation.run_ons(draft, language, tokenizer):
                 break
             nudged = request.steered(punctuation.favouring_stops(request.second_opinion, language, bias, tokenizer))
-            draft = punctuation.with_marks_of(draft, (await self._draft(self._attempt(0, [], nudged))).text, tokenizer)
+            attempt = replace(self._attempt(0, [], nudged), prefix=punctuation.capital_opening(draft, tokenizer))
+            draft = punctuation.with_marks_of(draft, (await self._draft(attempt)).text, tokenizer)
         return draft
 
     async def _compare(self, draft: Draft) -> None:

@@ -18,6 +18,7 @@ from .draft import Draft, Line
 from .rewriting import retokenised
 
 LONGEST_CLAUSE = 30  # Words without any mark.
+LONGEST_PLAIN = 6  # Words of a whole text that has no capital either.
 SHORTEST_MATCH = 4  # Letters; shorter runs of two texts agree by chance.
 WITHOUT_MARKS = {"bo", "km", "lo", "my", "th"}
 
@@ -35,9 +36,11 @@ def run_ons(draft: Draft, language: str, tokenizer: Tokenizer) -> int:
     if language in WITHOUT_MARKS:
         return 0
     count = clause = 0
-    for word in split_words(draft.text, language):
+    for word in (words := split_words(draft.text, language)):
         clause = 0 if _MARKED.search(word) else clause + 1
         count += clause > 0 and clause % LONGEST_CLAUSE == 0
+    if not count and clause == len(words) >= LONGEST_PLAIN and _is_lower_case(draft.text):
+        return 1
     lines = [tokenizer.decode(line.text_tokens) for line in draft.lines]
     return count + sum(
         not _MARKED.search(line) and _is_capital_by_place(after, tokenizer) for line, after in pairwise(lines)
@@ -48,6 +51,16 @@ def favouring_stops(options: Options, language: str, amount: float, tokenizer: T
     """One stop is enough to bring the others back, since the model keeps to the style of what it has written."""
     stops = map(tokenizer.encode, _STOPS.get(language, ".?"))
     return replace(options, token_bias=tuple((stop, amount) for stop, *rest in stops if not rest))
+
+
+def capital_opening(draft: Draft, tokenizer: Tokenizer) -> list[int]:
+    """For a text that is all in lower case, its first word with a capital. In that style, no nudge brings a stop."""
+    return tokenizer.encode(" " + draft.text.split()[0].capitalize()) if _is_lower_case(draft.text) else []
+
+
+def _is_lower_case(text: str) -> bool:
+    """A script without spaces has no case either, whatever foreign words it holds."""
+    return text.islower() and text.split()[0].islower() and not any(map(is_unspaced, text))
 
 
 def with_marks_of(draft: Draft, other: str, tokenizer: Tokenizer) -> Draft:
