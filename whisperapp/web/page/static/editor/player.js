@@ -32,7 +32,10 @@ export class Player {
     );
     rate.onchange = () => this.stepRate(0);
     video.onerror = () => this.#useFallback();
-    video.onloadedmetadata = () => screen.classList.toggle("sound-only", !video.videoHeight);
+    video.onloadedmetadata = () => {
+      screen.classList.toggle("sound-only", !video.videoHeight);
+      video.controls = true;
+    };
     video.onpause = () => {
       if (video.paused) this.#stopAt = Infinity;
     };
@@ -59,6 +62,7 @@ export class Player {
   load({ recording, sound }) {
     const [video, time, wasPlaying] = [this.#video, this.#video.currentTime, this.isPlaying];
     this.#sources = { recording, sound };
+    video.controls = false; // Until it has loaded: their spinner would turn for seconds, on the model's cores.
     setSource(video, recording ?? sound);
     setSource(this.#sound, recording && sound);
     video.currentTime = time;
