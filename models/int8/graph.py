@@ -8,6 +8,8 @@ from ..operations import Cursor, Layers
 from .buffers import private_buffers
 from .pool import this_thread
 
+_PLACES = "slots", "rows", "positions"
+
 
 class KernelGraph:
     """The kernels know only addresses, so each pass's inputs are copied to where the first one's lay."""
@@ -24,10 +26,7 @@ class KernelGraph:
         self._x.copy_(x)
         for name in _PLACES:
             getattr(self._cursor, name).copy_(getattr(cursor, name))
-        if self._cursor.ancestry is not None:
+        if self._cursor.ancestry is not None and cursor.ancestry is not None:
             self._cursor.ancestry[..., : cursor.span] = cursor.ancestry
         this_thread.pool.replay(self._launches)
         return self._out.clone()
-
-
-_PLACES = "slots", "rows", "positions"
