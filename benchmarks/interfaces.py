@@ -61,14 +61,14 @@ class Interfaces:
         moved = [replace(cue, start=cue.start + LATE, end=cue.end + LATE, words=[]) for cue in shaped.segments]
         replace(shaped, segments=moved, duration=shaped.duration + LATE).save(late)
 
-        def align(text: Path) -> Ways:
+        def align(text: Path, **options: Any) -> Ways:
             return {
-                "Python": lambda: self._transcriber.align(recording, read_script(text)).render("srt"),
+                "Python": lambda: self._transcriber.align(recording, read_script(text), **options).render("srt"),
                 "Command": partial(self._run, "align", recording, text, "--model", self._transcriber.model),
             }
 
         yield "Align a script", align(script)
-        yield "Sync subtitles", align(late)
+        yield "Sync subtitles", align(late, word_timestamps=False)  # By speech, as the command does.
         convert = partial(self._run, cues, "-f", "ttml")
         yield "Convert", {"Python": lambda: Transcript.load(cues).render("ttml"), "Command": convert}
         in_python = partial(embed, recording, cues, self._folder / "copy.mkv")
