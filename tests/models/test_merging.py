@@ -61,3 +61,11 @@ def test_frames_are_merged_only_once_the_speech_is_known_to_be_english(tiny, mer
     merged.clear()
     tiny.transcribe(np.tile(speech("french"), 2), language="fr", temperature=0)
     assert merged and not any(merged)
+
+
+def test_speech_over_noise_keeps_all_its_frames(tiny, merged):
+    clear = speech("long")[: 25 * 16000]
+    noise = np.random.default_rng(0).normal(0, clear.std() / 4, len(clear)).astype(np.float32)
+    for samples in clear, clear + noise:
+        tiny.transcribe(samples, language="en", temperature=0)
+    assert merged == [True, False]
