@@ -142,3 +142,18 @@ def test_taking_over_marks_never_changes_a_word(tiny, seed):
     marked = punctuation.with_marks_of(draft_of(tiny.tokenizer, *lines), other, tiny.tokenizer)
     assert [re.sub("[.,]", "", tiny.tokenizer.decode(line.text_tokens)).lower() for line in marked.lines] == lines
     assert marked.text != "".join(lines)
+
+
+def test_progress_passes_the_first_windows_text_while_its_last_segment_waits_for_the_next(tiny, monkeypatch):
+    """A job stores its text, and so the page shows it, only as far as the progress goes."""
+    run = WindowDecoder.run
+
+    async def only_the_first(decoder, guess):
+        return await (asyncio.Future() if decoder.window.start else run(decoder, guess))
+
+    monkeypatch.setattr(WindowDecoder, "run", only_the_first)
+    with tiny.stream(speech("long"), language="en", word_timestamps=True) as stream:
+        segments = stream.poll(60)
+        done = stream.progress.done
+    assert segments[0].end < done < 30
+    assert not any(segment.start < done < segment.end for segment in segments)

@@ -263,6 +263,7 @@ def test_a_database_that_cannot_be_used_is_reported_and_left_alone(start, tmp_pa
 def test_a_real_job_survives_sigkill(start, tmp_path):
     talk = write_media(tmp_path / "talk.wav", np.tile(speech("long"), 4))
     command = [sys.executable, "-m", "whisperapp", "serve", "--model", "tiny", "--port", "0", "--data-dir", tmp_path]
+    command += ["--batch-size", "1", "--threads", "1"]  # In one batch, all its windows would end together.
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | {KEY_VARIABLE: ""}) as process:
         try:
             address = next(found[0] for line in process.stderr if (found := re.search(r"http://\S+/v1", line)))

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 from ..threads import in_thread
 from ..transcript import Segment
@@ -13,6 +14,8 @@ from .request import Request
 from .results import Results
 from .stages import TranscriptStage, transcript_stages
 
+PAUSE = 0.2  # Seconds.
+
 
 class Output:
     def __init__(self, request: Request, results: Results, has_edges: bool) -> None:
@@ -20,6 +23,7 @@ class Output:
         self._stages = list(transcript_stages(request))
         # Per channel, the latest window and its last segment, whose closing mark waits for the next window.
         self._last: dict[str | None, tuple[Window, Segment]] = {}
+        self._final_until: dict[str | None, float] = {}  # Per channel, a pause before that segment.
         self._early: list[Segment] = []  # Final, but another channel may yet have something before them.
         self._shown: list[Segment] = []
 
@@ -33,6 +37,7 @@ class Output:
         if edge and segments:
             segments[0] = edge.opening(segments[0], tokenizer)
         if segments and not window.closing and self._has_edges:
+            self._final_until[window.speaker] = _last_pause(window, segments)
             self._last[window.speaker] = window, segments.pop()
         self._early += segments
 
@@ -46,11 +51,8 @@ class Output:
         self._early.sort(key=lambda segment: segment.start)
         ready = [segment for segment in self._early if segment.start <= bound]
         del self._early[: len(ready)]
-        changes = {
-            "position": min([position, *(window.start for window, _ in self._last.values())]),
-            "language": language,
-        }
-        self._results.update(self._as_asked(ready, len(self._shown)), **changes)
+        position = min([position, *map(self._final_until.__getitem__, self._last)])
+        self._results.update(self._as_asked(ready, len(self._shown)), position=position, language=language)
         self._shown += ready
 
     async def finish(self) -> list[Segment]:
@@ -67,6 +69,13 @@ class Output:
         keeps_words = self._request.options.word_timestamps
         numbered = enumerate(segments, start=first_id)
         return [replace(segment, id=id, words=segment.words if keeps_words else []) for id, segment in numbered]
+
+
+def _last_pause(window: Window, segments: list[Segment]) -> float:
+    """The middle of the last one between segments, or else the window's start. A stored job may resume from there."""
+    gaps = [(before.end - window.start, after.start - window.start) for before, after in pairwise(segments)]
+    middles = [(start + end) / 2 for start, end in gaps if end - start >= PAUSE]
+    return window.start + max((at for at in middles if not window.speech_seconds(at, at)), default=0.0)
 
 
 async def _run(stage: TranscriptStage, method: Callable[..., list[Segment]], *arguments: object) -> list[Segment]:
