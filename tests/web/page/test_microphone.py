@@ -22,7 +22,8 @@ from tests.web.page.browsing import (
 )
 from whisperapp.audio.recording import open_audio
 
-FIRST_WORDS = " ".join(TEXTS["medium"].split()[1:3])
+# Case and marks depend on how much had been heard when the words settled.
+FIRST_WORDS = re.compile(r"\W+".join(TEXTS["medium"].split()[1:3]), re.IGNORECASE)
 
 
 def indicator(page):
@@ -64,7 +65,7 @@ def test_a_recording_shows_on_every_tab_and_is_transcribed(page):
     tab(page, "Transcribe")
     page.locator("#recorder").get_by_label("Download").wait_for()
     page.locator("#transcribe").click()
-    expect(cue(page, 1)).to_have_value(re.compile(FIRST_WORDS, re.IGNORECASE))
+    expect(cue(page, 1)).to_have_value(FIRST_WORDS)
     expect(recent(page, "Recording")).to_have_count(1)
 
 
@@ -74,7 +75,7 @@ def test_a_reload_keeps_a_recording_that_was_under_way(page):
     visit(page)
     act(page, "Transcribe", "Not transcribed")
     expect(facts(page)).to_contain_text("tiny")
-    expect(cue(page, 1)).to_have_value(re.compile(FIRST_WORDS, re.IGNORECASE))
+    expect(cue(page, 1)).to_have_value(FIRST_WORDS)
     expect(recent(page, "Not transcribed")).to_have_count(0)
 
 
@@ -106,14 +107,14 @@ def test_live_captions_outlast_failed_requests_and_stop_does_not_wait_for_a_hung
     button(page, "Edit these captions").click()
     expect(title(page)).to_contain_text("Live")
     transcript = downloaded_transcript(page)
-    assert FIRST_WORDS in transcript.text and not any("not settled" in each.doubts for each in transcript.segments)
+    assert FIRST_WORDS.search(transcript.text) and not any("not settled" in each.doubts for each in transcript.segments)
     assert " ".join(transcript.text.split()).startswith(settled.strip())
     assert transcript.segments[-1].end <= transcript.duration + 1  # Nothing was heard after Stop.
 
 
 def test_a_stopped_server_and_a_reload_leave_the_live_words_and_the_recording(page, proxy):
     start_listening(page)
-    expect(page.locator("#captions [data-part=text]")).to_contain_text(FIRST_WORDS, ignore_case=True)
+    expect(page.locator("#captions [data-part=text]")).to_contain_text(FIRST_WORDS)
     proxy.cut()
     expect(page.locator("#captions")).to_contain_text("will catch up")
     words = page.locator("#captions [data-part=text]").text_content().split()
