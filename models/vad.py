@@ -16,11 +16,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from .forking import no_fork
+from .lstm import WIDTH, run_lstm
+from .readback import read_back
 
 FRAME = 512
 CONTEXT = 64  # Samples of the frame before that the network also hears.
 FFT, HOP = 256, 128
-WIDTH = 128
 BATCH = 256  # Frames at once, which keeps the work in the processor's cache.
 
 
@@ -29,7 +30,7 @@ class VoiceDetector:
 
     def __init__(self) -> None:
         self._context = np.zeros(CONTEXT, np.float32)
-        self._state = [torch.zeros(1, 1, WIDTH, dtype=torch.float32, device="cpu")] * 2
+        self._state = np.zeros((2, WIDTH), np.float32)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """float32 [k * FRAME] at 16 kHz -> [k] probabilities of speech."""
@@ -40,32 +41,34 @@ class VoiceDetector:
         return self.probabilities(voice_features(heard))
 
     @no_fork()
-    @torch.inference_mode()
-    def probabilities(self, features: Tensor) -> np.ndarray:
-        """[k, WIDTH] -> [k], for the stream's next frames."""
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """[k, 4 * WIDTH] -> [k], for the stream's next frames."""
         weights = _weights()
-        hidden, *self._state = torch.lstm(
-            features[:, None], self._state, weights.lstm, True, 1, 0.0, False, False, False
-        )
-        return functional.linear(hidden.relu_(), *weights.output).sigmoid_().flatten().numpy()
+        hidden = run_lstm(features, weights.recurrent, *self._state)
+        logits = np.einsum("kw,w", np.maximum(hidden, 0), weights.output) + weights.output_bias
+        return 0.5 + 0.5 * np.tanh(logits / 2)  # type: ignore[no-any-return]
 
 
 @no_fork()
 @torch.inference_mode()
-def voice_features(samples: np.ndarray) -> Tensor:
-    """float32 [CONTEXT + k * FRAME] -> [k, WIDTH]: everything before the LSTM, which alone has state."""
+def voice_features(samples: np.ndarray) -> np.ndarray:
+    """float32 [CONTEXT + k * FRAME] -> [k, 4 * WIDTH]: everything before the recurrence, which alone has state."""
     frames = torch.from_numpy(samples).unfold(0, CONTEXT + FRAME, FRAME)
-    return torch.cat([_features(batch, _weights()) for batch in frames.split(BATCH)])
+    return torch.cat([_features(batch, _weights()) for batch in frames.split(BATCH)]).numpy()
 
 
 @no_fork()
 @torch.inference_mode()
-def batched_voice_features(stretches: Sequence[np.ndarray], device: torch.device) -> Sequence[Tensor]:
-    """`voice_features` of each stretch, in one batch on a device. They come back on the CPU."""
-    with torch.cuda.stream(_stream(device)) if device.type == "cuda" else nullcontext():
-        samples = torch.from_numpy(np.concatenate(stretches)).to(device).split(list(map(len, stretches)))
-        frames = [each.unfold(0, CONTEXT + FRAME, FRAME) for each in samples]
-        return _features(torch.cat(frames), _weights(str(device))).cpu().split(list(map(len, frames)))
+def batched_voice_features(stretches: Sequence[np.ndarray], device: torch.device) -> list[np.ndarray]:
+    """`voice_features` of each stretch, in one batch on a device."""
+    lengths, is_cuda = list(map(len, stretches)), device.type == "cuda"
+    samples = torch.empty(sum(lengths), dtype=torch.float32, device="cpu", pin_memory=is_cuda)
+    np.concatenate(stretches, out=samples.numpy())
+    with torch.cuda.stream(_stream(device)) if is_cuda else nullcontext():
+        parts = samples.to(device, non_blocking=True).split(lengths)
+        frames = torch.cat([part.unfold(0, CONTEXT + FRAME, FRAME) for part in parts])
+        features = read_back(_features(frames, _weights(str(device))))
+    return np.split(features(), np.cumsum([length // FRAME for length in lengths[:-1]], dtype=int))
 
 
 @cache
@@ -78,8 +81,10 @@ def _stream(device: torch.device) -> torch.cuda.Stream:
 class _Weights:
     window: Tensor
     convolutions: list[tuple[Tensor, Tensor]]
-    lstm: list[Tensor]
-    output: tuple[Tensor, Tensor]
+    projection: tuple[Tensor, Tensor]
+    recurrent: np.ndarray
+    output: np.ndarray
+    output_bias: float
 
 
 def _features(frames: Tensor, weights: _Weights) -> Tensor:
@@ -87,7 +92,7 @@ def _features(frames: Tensor, weights: _Weights) -> Tensor:
     features = spectra.real.square().addcmul_(spectra.imag, spectra.imag).sqrt_().flatten(1)
     for matrix, bias in weights.convolutions:
         features = torch.addmm(bias, features, matrix).relu_()
-    return features
+    return functional.linear(features, *weights.projection)
 
 
 @cache
@@ -99,8 +104,10 @@ def _weights(device: str = "cpu") -> _Weights:
     return _Weights(
         window=stored["stft_conv.weight"][0, 0].clone(),  # The first row of a windowed Fourier basis is the window.
         convolutions=[_as_matrix(stored[f"{name}.weight"], stored[f"{name}.bias"], *shapes[name]) for name in shapes],
-        lstm=[stored[f"lstm_cell.{name}"] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")],
-        output=(stored["final_conv.weight"][:, :, 0], stored["final_conv.bias"]),
+        projection=(stored["lstm_cell.weight_ih"], stored["lstm_cell.bias_ih"] + stored["lstm_cell.bias_hh"]),
+        recurrent=stored["lstm_cell.weight_hh"].T.contiguous().cpu().numpy(),
+        output=stored["final_conv.weight"].flatten().cpu().numpy(),
+        output_bias=float(stored["final_conv.bias"]),
     )
 
 

@@ -91,7 +91,7 @@ def test_speech_over_music_is_transcribed(tiny):
 
 
 def test_speech_that_the_detector_misses_as_it_does_singing_is_transcribed(tiny, monkeypatch):
-    monkeypatch.setattr(VoiceDetector, "__call__", lambda _, samples: np.zeros(len(samples) // 512, np.float32))
+    monkeypatch.setattr(VoiceDetector, "probabilities", lambda _, features: np.zeros(len(features), np.float32))
     assert wer(TEXTS["medium"], tiny.transcribe(speech("medium")).text) < 0.1
 
 

@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 
 from tests.media import RATE, music, noise, silence, speech
+from whisperapp.models.vad import VoiceDetector
 from whisperapp.windows.cutter import Cutter
 from whisperapp.windows.strides import Strider
 
 
 def cut(samples, block=50_000, vad=True):
-    cutter, strider = Cutter(0.0, None, vad), Strider(vad)
+    cutter, strider, detector = Cutter(0.0, None, vad), Strider(vad), VoiceDetector()
     strides = [stride for at in range(0, len(samples), block) for stride in strider.feed(samples[at : at + block])]
-    windows = [window for stride in [*strides, *strider.finish()] for window in cutter.add(stride.with_features())]
+    judged = [stride.with_features().with_voice(detector) for stride in [*strides, *strider.finish()]]
+    windows = [window for stride in judged for window in cutter.add(stride)]
     return windows + list(cutter.finish())
 
 

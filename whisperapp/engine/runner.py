@@ -12,6 +12,7 @@ from ..audio import RATE
 from ..audio.mel import log_mel
 from ..models.cache import KVCache
 from ..models.operations import Cursor
+from ..models.readback import read_back
 from ..models.whisper import Whisper
 from ..processors.chain import Chain
 from ..processors.tables import SlotTables
@@ -19,7 +20,6 @@ from ..text.tokenizer import Tokenizer
 from ..timing.heads import Heads
 from .graphs import Graphs, padded_bound
 from .plan import Plan
-from .readback import read_back
 from .search import Search, Shape
 from .sequence import Attend, BatchKey, Candidate, Deferred, FirstTokenProbs, Generate, Sequence
 

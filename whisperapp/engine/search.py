@@ -12,11 +12,11 @@ from torch import Tensor, inf
 
 from ..models.cache import KVCache
 from ..models.operations import Cursor
+from ..models.readback import read_back
 from ..models.whisper import Decoder
 from ..processors.chain import Chain
 from ..processors.history import History
 from . import loops
-from .readback import read_back
 from .sequence import BatchKey, Candidate, Deferred, Generate
 from .trace import COLUMNS, trace
 

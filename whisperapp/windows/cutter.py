@@ -11,7 +11,6 @@ import numpy as np
 
 from ..audio import RATE
 from ..audio.level import STEADY
-from ..models.vad import VoiceDetector
 from .strides import STRIDE, Stride
 from .window import SILENT, Window, frames
 
@@ -23,8 +22,8 @@ MARGIN = frames(0.5)  # Kept on either side of speech, for the soft sounds that 
 class Cutter:
     def __init__(self, start: float, speaker: str | None, vad: bool) -> None:
         empty = np.empty(0, np.float32)
-        self._detector = VoiceDetector()
         self._rest = Window(start, empty, empty, empty if vad else None, speaker)
+        self._added: list[Stride] = []  # They join the rest only once there is enough for a cut.
 
     @property
     def position(self) -> float:
@@ -32,19 +31,28 @@ class Cutter:
         return self._rest.start
 
     def add(self, stride: Stride) -> Iterator[Window]:
-        rest, voice = self._rest, None
-        if stride.features is not None and rest.voice is not None:
-            heard = self._detector.probabilities(stride.features) * (stride.level > SILENT - 10)
-            voice = np.concatenate([rest.voice, heard])
-        samples, level = np.concatenate([rest.samples, stride.samples]), np.concatenate([rest.level, stride.level])
-        self._rest = replace(rest, samples=samples, level=level, voice=voice)
-        while len(stride.samples) == STRIDE and len(self._rest.level) > LONGEST + LONG_PAUSE:
+        self._added.append(stride)
+        while len(stride.samples) == STRIDE and sum(len(part.level) for part in self._parts()) > LONGEST + LONG_PAUSE:
+            self._join()
             yield from self._cut()
 
     def finish(self) -> Iterator[Window]:
+        self._join()
         self._rest = replace(self._rest, closing=True)
         while len(self._rest.samples) >= RATE // 100:
             yield from self._cut()
+
+    def _parts(self) -> list[Window | Stride]:
+        return [self._rest, *self._added]
+
+    def _join(self) -> None:
+        parts, self._added = self._parts(), []
+        samples, level = (
+            np.concatenate([each.samples for each in parts]),
+            np.concatenate([each.level for each in parts]),
+        )
+        voices = [each.voice for each in parts if each.voice is not None]
+        self._rest = replace(self._rest, samples=samples, level=level, voice=np.concatenate(voices) if voices else None)
 
     def _cut(self) -> Iterator[Window]:
         window, self._rest = self._rest.split(self._next_cut())

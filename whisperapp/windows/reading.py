@@ -16,7 +16,7 @@ import torch
 from ..audio.ahead import ReadAhead
 from ..audio.recording import Recording
 from ..models.threads import set_torch_threads
-from ..models.vad import batched_voice_features
+from ..models.vad import VoiceDetector, batched_voice_features
 from .cutter import Cutter
 from .strides import Stride, Strider
 from .window import Window
@@ -25,7 +25,7 @@ WORTH_THREADS = 60  # Seconds of sound.
 MAX_THREADS = 6  # More would only wait for the steps that are done in order.
 FIRST_WINDOW = 5  # Strides. They are done before any thread starts, since work further ahead would delay them.
 AHEAD = 8  # Strides: more than a piece, so that the threads work on while one is waited for.
-GPU_BATCH = 8  # Strides.
+GPU_BATCH = 16  # Strides.
 
 Step = Sequence[Stride]  # One stride of every channel.
 
@@ -39,13 +39,16 @@ def read_windows(
     A `gpu` finds the detector's features after the first window, unless this is a pipe, which a batch would hold up.
     """
     cutters = [Cutter(start, speaker, vad) for speaker in recording.speakers]
+    detectors = [VoiceDetector() for _ in cutters]
     if not recording.seekable or (recording.duration or np.inf) - start < WORTH_THREADS:
         cores = 1
     with ExitStack() as stack:
         steps = _steps(stack.enter_context(closing(recording.blocks(cores))), len(cutters), vad)
         tasks = _tasks(steps, gpu if vad and recording.seekable else None)
-        measured = stack.enter_context(closing(_results(tasks, min(cores, MAX_THREADS))))
-        for strides in chain.from_iterable(measured):
+        measured = stack.enter_context(closing(_results(tasks, min(cores, MAX_THREADS) * (cores > 1), AHEAD)))
+        in_order = (partial(_with_voice, batch, detectors) for batch in measured)
+        judged = stack.enter_context(closing(_results(in_order, int(cores > 2), 1)))
+        for strides in chain.from_iterable(judged):
             windows = [window for cutter, stride in zip(cutters, strides, strict=True) for window in cutter.add(stride)]
             yield windows, min(cutter.position for cutter in cutters)
     yield [window for cutter in cutters for window in cutter.finish()], min(cutter.position for cutter in cutters)
@@ -66,12 +69,16 @@ def _tasks(steps: Iterator[Step], gpu: torch.device | None) -> Iterator[Callable
         yield partial(_with_batched_features, batch, gpu)
 
 
-def _results(tasks: Iterator[Callable[[], list[Step]]], threads: int) -> Generator[list[Step], None, None]:
-    for task in islice(tasks, FIRST_WINDOW if threads > 1 else None):
+def _results(tasks: Iterator[Callable[[], list[Step]]], threads: int, ahead: int) -> Generator[list[Step], None, None]:
+    for task in islice(tasks, FIRST_WINDOW if threads else None):
         yield task()
-    if threads > 1:
-        with closing(ReadAhead(tasks, threads, AHEAD + threads, partial(set_torch_threads, 1))) as results:
+    if threads:
+        with closing(ReadAhead(tasks, threads, ahead + threads, partial(set_torch_threads, 1))) as results:
             yield from results
+
+
+def _with_voice(steps: list[Step], detectors: list[VoiceDetector]) -> list[Step]:
+    return [list(map(Stride.with_voice, step, detectors)) for step in steps]
 
 
 def _with_features(step: Step) -> list[Step]:

@@ -1,13 +1,13 @@
 """Copy results to the host without waiting for the device."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from .sequence import Deferred
 
-
-def read_back(tensor: Tensor) -> Deferred[np.ndarray]:
+def read_back(tensor: Tensor) -> Callable[[], np.ndarray]:
     """The tensor's values as they are after the work queued so far. It may be overwritten meanwhile."""
     if not tensor.is_cuda:
         return tensor.to("cpu", copy=True).numpy
