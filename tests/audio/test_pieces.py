@@ -17,6 +17,7 @@ from whisperapp.audio.recording import open_audio
 
 TALK = speech("long")[: 30 * RATE]
 LOW_RATE = {"rate": 8000}  # Quick to encode.
+QUICK_OPUS = {"bit_rate": 64_000}
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +50,10 @@ def files(tmp_path_factory):
         "damaged mp3": damaged(mp3, 0.1, 0.32, 0.64, 0.7, size=3000),
         "joined ts": joined("a.ts", **LOW_RATE),
         "chained opus": joined("a.ogg"),
+        "opus": (opus := write_media(folder / "b.ogg", np.tile(TALK, 11), **QUICK_OPUS).read_bytes()),
+        "opus in webm": write_media(folder / "b.webm", np.tile(TALK, 11), **QUICK_OPUS).read_bytes(),
+        "damaged opus": damaged(opus, 0.2, size=3000),
+        "long chained opus": opus * 2,
         "gap and overlap": jumps.read_bytes(),
     }
 
@@ -70,9 +75,22 @@ def test_processes_give_the_same_samples_clock_and_warnings(files, received, nam
         received.clear()
 
 
-def test_a_table_that_disagrees_with_the_packets_is_not_trusted(files, received):
-    assert blocks_of(files["mp4 with an empty packet"], 2) == blocks_of(files["mp4 with an empty packet"], 1)
-    assert None in received
+@pytest.mark.parametrize(
+    ("name", "missed"),
+    [
+        ("aac in mp4", False),
+        ("opus", False),
+        ("opus in webm", False),
+        ("mp4 with an empty packet", True),
+        ("damaged opus", True),
+        ("long chained opus", None),
+    ],
+)
+def test_processes_seek_until_one_misses_its_piece_and_then_start_again_without(files, monkeypatch, name, missed):
+    seeks, start = [], processes._start
+    monkeypatch.setattr(processes, "_start", lambda *given: seeks.append(given[2]["seeks"]) or start(*given))
+    assert blocks_of(files[name], 2) == blocks_of(files[name], 1)
+    assert missed is None or seeks == [True, True] + [False, False] * missed
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,14 @@ class TrackEnd(NamedTuple):
 Decoded: TypeAlias = FrameRun | Loss | TrackEnd
 
 
+class Piece(NamedTuple):
+    """It follows another if it starts where that one ends."""
+
+    start: object
+    decoded: list[Decoded]
+    end: object
+
+
 class TrackDecoder:
     """Pieces are numbered from where the demuxer stands, and must be asked for in order."""
 
@@ -55,6 +63,7 @@ class TrackDecoder:
         self._before: list[av.Packet] = []  # The packets on either side of the seam before the next piece.
         self._after: list[av.Packet] = []
         self._first = b""  # A part's first packet, which in AAC may be the only one to describe the channels.
+        self._size = 0  # Packets in the last piece.
         self._fixed_size = 0  # Packets in each piece, where a table lists them all.
         if (count := demuxer.indexed_packets()) and self.is_divisible:
             index = demuxer.track.index_entries
@@ -70,14 +79,23 @@ class TrackDecoder:
 
     def piece(self, number: int) -> Iterator[Decoded]:
         """A piece's sound, as it is decoded. The piece after the last holds only the track's end."""
-        demuxer = self._demuxer
-        while self._has_more():
+        self.go_to(number)
+        if self._has_more():
             self._next += 1
-            if self._next > number:
-                yield from self._decoded()
-                return
-            deque(self._packets(), maxlen=0)
-        yield TrackEnd(demuxer.promised_end(), demuxer.failed, demuxer.joined)
+            yield from self._decoded()
+        else:
+            yield TrackEnd(self._demuxer.promised_end(), self._demuxer.failed, self._demuxer.joined)
+
+    def go_to(self, number: int, seeks: bool = False) -> None:
+        """Pass over the pieces before one. A seek is quicker, but may miss it, as `seam` would show."""
+        while self._next < number and self._has_more():
+            if not (seeks and self._size and self._seek(number)):
+                self._next += 1
+                deque(self._packets(), maxlen=0)
+
+    def seam(self) -> object:
+        """Where the next piece begins. Two decoders that agree on it go on alike."""
+        return (self._after[0].pos, self._after[0].pts, self._demuxer.state) if self._has_more() else None
 
     def _has_more(self) -> bool:
         while not self._after:
@@ -104,28 +122,18 @@ class TrackDecoder:
             if count == most or (ticks <= 0 and count >= PRE_ROLL_RATIO):
                 break
         self._before, self._after = list(recent)[-_pre_roll(count) :], list(islice(packets, LEAD_OUT))
+        self._size = count
 
-    def seek_piece(self, number: int) -> None:
-        """Where a table lists every packet, seek to a piece instead of demuxing all before it."""
-        size = self._fixed_size
-        if not (size and self._next < number < self._demuxer.indexed_packets() / size and self._has_more()):
-            return
-        if not self._next:  # The parent process decodes the first piece, and does not check it against the table.
-            deque(self._packets(), maxlen=0)
-            self._next = 1
-            self.check_position()
-        count = _pre_roll(size)
-        packets = self._demuxer.seek_packet(number * size - count)
-        self._before, self._after = list(islice(packets, count)), list(islice(packets, LEAD_OUT))
-        self._next = number
-        self.check_position()
-
-    def check_position(self) -> None:
-        """Raises `LookupError` unless counting packets and reading the table agree on where the next piece begins."""
+    def _seek(self, number: int) -> bool:
+        count = _pre_roll(self._size)
         if self._fixed_size:
-            index, first = self._demuxer.track.index_entries, self._next * self._fixed_size
-            if (self._after[0].pos if self._after else None) != (index[first].pos if first < len(index) else None):
-                raise LookupError("the packets are not where the table has them")
+            packets = self._demuxer.seek_packet(number * self._fixed_size - count)
+        else:
+            packets = self._demuxer.seek_ahead(self._after[0], (number - self._next) * self._size - count)
+        if packets:
+            self._before, self._after = list(islice(packets, count)), list(islice(packets, LEAD_OUT))
+            self._next = number
+        return bool(packets)
 
     def _decoded(self) -> Iterator[Decoded]:
         demuxer = self._demuxer

@@ -1,6 +1,6 @@
 """A track's packets and their timestamps, read on past any damage."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from itertools import chain, dropwhile
 
@@ -14,6 +14,7 @@ from .parts import Part
 AUDIBLE_GAP = 0.05  # Seconds. Shorter gaps and overlaps come from a recorder whose clock drifts.
 MAX_OVERLAP = 1.0  # A longer step back is a clock that starts again, as in joined files.
 MAX_FAILED_READS = 100  # In a row.
+SEEK_MARGIN = 100  # Packets.
 # FFmpeg seeks exactly in these. Elsewhere it guesses from the bit rate, or trusts a clock that may start again.
 INDEXED = {"mov", "matroska", "flac"}
 UNCOMPRESSED = {"wav", "w64", "aiff", "caf"}
@@ -80,6 +81,11 @@ class Demuxer:
         self._enter(part, container, time)
         return True
 
+    @property
+    def state(self) -> tuple[float, int, bytes | None]:
+        """What it has gathered from the packets so far, and so could miss by a seek."""
+        return self.origin, self._rewound, self.extradata
+
     def stamp(self, pts: int | None) -> float | None:
         return None if pts is None else pts * self.tick - self.origin
 
@@ -111,11 +117,30 @@ class Demuxer:
         is_whole = 0.99 * self.track.frames <= count <= self.track.frames  # A fragmented file states none.
         return count if self.format == "mov" and is_whole and not self._skipped else 0
 
-    def seek_packet(self, number: int) -> Iterator[av.Packet]:
+    def seek_packet(self, number: int) -> Iterator[av.Packet] | None:
+        """The packets from one in the table on. None, and no seek, if that is too near the end."""
+        if number + SEEK_MARGIN >= len(self.track.index_entries):
+            return None
         entry = self.track.index_entries[number]
         offset = entry.pos
-        self.container.seek(entry.timestamp, stream=self.track, any_frame=True)  # With an edit list, it lands early.
-        self.packets = self._unread = dropwhile(lambda packet: packet.pos != offset, self._read())
+        return self._seek(entry.timestamp, lambda packet: packet.pos != offset)  # With an edit list, it lands early.
+
+    def seek_ahead(self, packet: av.Packet, count: int) -> Iterator[av.Packet] | None:
+        """The same from `count` packets after one, in Opus, whose packets are many and nearly always last alike."""
+        is_suited = self.format in ("ogg", "matroska") and self.track.codec_context.codec.canonical_name == "opus"
+        if not (is_suited and packet.pts is not None and packet.duration) or self.joined:
+            return None
+        target = packet.pts + count * packet.duration - packet.duration // 2
+        if (target + SEEK_MARGIN * packet.duration) * self.tick >= (self.container.duration or 0) / av.time_base:
+            return None
+        return self._seek(target - SEEK_MARGIN * packet.duration, lambda each: (each.pts or 0) < target)
+
+    def _seek(self, ticks: int, is_early: Callable[[av.Packet], bool]) -> Iterator[av.Packet]:
+        if self.format == "mov":
+            self.container.seek(ticks, stream=self.track, any_frame=True)
+        else:  # Matroska indexes only the picture, if there is one.
+            self.container.seek(round(ticks * self.tick * av.time_base))
+        self.packets = self._unread = dropwhile(is_early, self._read())
         return self.packets
 
     def promised_end(self) -> float | None:

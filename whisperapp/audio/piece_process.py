@@ -7,7 +7,7 @@ import pickle
 import sys
 from itertools import count
 
-from .decoder import TrackDecoder, TrackEnd
+from .decoder import Piece, TrackDecoder, TrackEnd
 from .demuxer import Demuxer
 from .input_file import InputFile
 from .parts import part_at
@@ -35,7 +35,9 @@ class SharedFile(io.RawIOBase):
         return position
 
 
-def write_pieces(name: str, track: int, options: dict[str, str], skip_to: float | None, first: int, step: int) -> None:
+def write_pieces(
+    name: str, track: int, options: dict[str, str], skip_to: float | None, first: int, step: int, seeks: bool
+) -> None:
     """Pieces `first`, `first + step` and so on, to the end of the track."""
     part = part_at(InputFile(SharedFile(sys.stdin.fileno(), name)))
     demuxer = Demuxer(part, part.open(options), track, options)
@@ -43,13 +45,12 @@ def write_pieces(name: str, track: int, options: dict[str, str], skip_to: float 
         demuxer.skip_to(skip_to)
     decoder = TrackDecoder(demuxer)
     for number in count(first, step):
-        decoder.seek_piece(number)
-        piece = list(decoder.piece(number))
-        decoder.check_position()
+        decoder.go_to(number, seeks)
+        piece = Piece(decoder.seam(), list(decoder.piece(number)), decoder.seam())
         part.file.check()
         pickle.dump(piece, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
-        if any(isinstance(each, TrackEnd) for each in piece):
+        if any(isinstance(each, TrackEnd) for each in piece.decoded):
             return
 
 

@@ -1,8 +1,8 @@
 """Share a track's pieces among processes.
 
 Threads would not do: PyAV takes the interpreter's lock four times for each packet, and two threads decode AAC no faster
-than one. Each process demuxes the whole file, which is cheap and avoids inexact seeks. They seek only in MP4, whose
-table of packets shows whether a seek was right.
+than one. In MP4 and in Opus a process seeks to its pieces. Elsewhere, and once a piece has not begun where the one
+before it ended, each process demuxes the whole file.
 """
 
 import io
@@ -15,12 +15,12 @@ import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import cache, partial
-from itertools import count, repeat
+from itertools import repeat
 from pathlib import Path
 from typing import IO, Any
 
 from .ahead import ReadAhead
-from .decoder import Decoded, TrackDecoder, TrackEnd
+from .decoder import Decoded, Piece, TrackDecoder, TrackEnd
 from .demuxer import Demuxer
 
 SECONDS_EACH = 150  # Of sound, for a process to be worth starting.
@@ -41,23 +41,27 @@ def decoded(
     wanted = _process_count(demuxer, seconds, cores) if cores > 1 and decoder.is_divisible else 0
     # Only one starts before the first window has been read, and none if a copy must be made: that would delay it.
     early = min(wanted, not _in_memory(demuxer.file.raw))
-    with ExitStack() as stack:
+    with ExitStack() as stack, ExitStack() as running:
         file = cache(partial(_on_disk, demuxer.file.raw, stack))
-        processes: dict[int, Iterator[list[Decoded] | None]] = {}
-        for number in count():
+        processes: dict[int, Iterator[Piece | None]] = {}
+        number, first, seeks, seam = 0, OWN_PIECES, True, None
+        while True:
             for index in range(len(processes), wanted if number else early):
+                share = {"skip_to": skip_to, "first": first + index, "step": wanted, "seeks": seeks}
                 processes[index] = repeat(None)
                 with suppress(OSError):  # There is no room for a process, or for a copy.
-                    processes[index] = _start(file(), demuxer, skip_to, OWN_PIECES + index, wanted, stack)
-            piece = next(processes[(number - OWN_PIECES) % wanted]) if wanted and number >= OWN_PIECES else None
-            if piece is None and number >= OWN_PIECES:
-                # A process failed, so the rest is decoded here. A fault in the file is then reported as on one core.
-                wanted = 0
-                stack.close()
-            for each in decoder.piece(number) if piece is None else piece:
+                    processes[index] = _start(file(), demuxer, share, running)
+            piece = next(processes[(number - first) % wanted]) if wanted and number >= first else None
+            if wanted and number >= first and not (piece and piece.start == seam):
+                # If that fails too, the rest is decoded here. A fault in the file is then reported as on one core.
+                first, wanted, seeks, processes = number, wanted if seeks else 0, False, {}
+                running.close()
+                continue
+            for each in piece.decoded if piece else decoder.piece(number):
                 yield each
                 if isinstance(each, TrackEnd):
                     return
+            number, seam = number + 1, piece.end if piece else decoder.seam()
 
 
 def _process_count(demuxer: Demuxer, seconds: float | None, cores: int) -> int:
@@ -86,14 +90,12 @@ def _on_disk(raw: Any, stack: ExitStack) -> IO[bytes]:
     return copy
 
 
-def _start(
-    file: IO[bytes], demuxer: Demuxer, skip_to: float | None, first: int, step: int, stack: ExitStack
-) -> Iterator[list[Decoded] | None]:
+def _start(file: IO[bytes], demuxer: Demuxer, share: dict[str, Any], stack: ExitStack) -> Iterator[Piece | None]:
     """A process's pieces, and None for each that it fails to give."""
-    task = {"name": demuxer.file.name, "track": demuxer.number, "options": demuxer.options, "skip_to": skip_to}
+    task = {"name": demuxer.file.name, "track": demuxer.number, "options": demuxer.options}
     path = [*sys.path, str(Path(__file__).parents[2])]  # An editable install is not on the path.
     process = subprocess.Popen(
-        [sys.executable, "-PSm", f"{__package__}.piece_process", json.dumps(task | {"first": first, "step": step})],
+        [sys.executable, "-PSm", f"{__package__}.piece_process", json.dumps(task | share)],
         stdin=file,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -101,13 +103,13 @@ def _start(
         pipesize=1 << 20,
     )
     stack.enter_context(process)
-    receive: Callable[[], list[Decoded] | None] = partial(_receive, process)
+    receive: Callable[[], Piece | None] = partial(_receive, process)
     pieces = stack.enter_context(closing(ReadAhead(repeat(receive), threads=1, depth=1)))
     stack.callback(process.kill)
     return pieces
 
 
-def _receive(process: subprocess.Popen[bytes]) -> list[Decoded] | None:
+def _receive(process: subprocess.Popen[bytes]) -> Piece | None:
     try:
         return pickle.load(process.stdout)  # type: ignore[arg-type,no-any-return]
     except Exception:  # The process has died, or something else in it has written there.

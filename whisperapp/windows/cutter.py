@@ -47,10 +47,8 @@ class Cutter:
 
     def _join(self) -> None:
         parts, self._added = self._parts(), []
-        samples, level = (
-            np.concatenate([each.samples for each in parts]),
-            np.concatenate([each.level for each in parts]),
-        )
+        samples = np.concatenate([each.samples for each in parts])
+        level = np.concatenate([each.level for each in parts])
         voices = [each.voice for each in parts if each.voice is not None]
         self._rest = replace(self._rest, samples=samples, level=level, voice=np.concatenate(voices) if voices else None)
 
