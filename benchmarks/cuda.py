@@ -1,7 +1,8 @@
 """Throughput, latency on one clip, start-up time and memory on a GPU, beside the peers and the computed limit.
 
-Throughput is from file to text on one long Opus file, timed the second time, and then on as much audio in many files.
-Start-up runs from before the imports to the first clip's text. Engines take settings as in benchmarks.compare.
+Throughput is from file to text on one long Opus file, as the median of the runs after the first, and then on as much
+audio in many files. Start-up runs from before the imports to the first clip's text.
+Engines take settings as in benchmarks.compare.
 """
 
 import argparse
@@ -11,8 +12,10 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from importlib.metadata import packages_distributions
+from io import BytesIO
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -27,11 +30,14 @@ from .corpus import RATE, Item, read_manifest, read_samples, write_wav
 from .engines import ENGINES, Job
 from .scoring import error_rate
 
-CLIP_SECONDS = 5
+CLIP_SECONDS, CLIP_ROUNDS = 5, 9
+OPUS: dict[str, Any] = {"layout": "mono", "bit_rate": 32_000}
+PACKET_SECONDS = Fraction(1, 50)
 RIVALS = ["transformers-compiled", "faster-whisper-batched"]  # Those that are installed run by default.
 COLUMNS = {
     "engine": ("Engine", "{}"),
     "speed": ("Times real time", "{:.1f}"),
+    "first": ("The first time", "{:.1f}"),
     "many": ("On many files", "{:.1f}"),
     "ratio": ("Ratio", "{:.2f}"),
     "wer": ("WER %", "{:.2f}"),
@@ -49,10 +55,11 @@ def exercise(job: Job, recording: Item, files: list[Path], clip: Path, rounds: i
     def text_of(path: Path) -> str:
         return "".join(heard.text for heard in transcribe([path], recording.language))
 
-    first, *later = (runs.timed(text_of, clip)[1] for _ in range(1 + rounds))
-    text_of(recording.audio)
-    text, seconds = runs.timed(text_of, recording.audio)
+    first, *later = (runs.timed(text_of, clip)[1] for _ in range(1 + CLIP_ROUNDS))
+    (text, cold), *warm = (runs.timed(text_of, recording.audio) for _ in range(1 + rounds))
+    seconds = median(seconds for _, seconds in warm)
     timings = {"seconds": seconds, "speed": recording.seconds / seconds, "latency": median(later)}
+    timings["first"] = recording.seconds / cold
     timings["many"] = recording.seconds / runs.timed(lambda: list(transcribe(files, recording.language)))[1]
     return timings | {"loading": loading + first, "megabytes": runs.peak_megabytes(), "text": text}
 
@@ -108,17 +115,25 @@ def enough(items: list[Item], minutes: float) -> list[Item]:
 
 
 def long_recording(items: list[Item], path: Path) -> Item:
-    """The recordings end to end, as Opus."""
-    length = 0
+    """The recordings end to end, as Opus. One that comes again is encoded only once."""
+    packets, count = {audio: _opus_packets(audio) for audio in {item.audio for item in items}}, 0
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libopus", RATE, layout="mono", bit_rate=32_000)
-        for item in items:
-            frame = av.AudioFrame.from_ndarray(read_samples(item.audio)[np.newaxis], "flt", "mono")
-            frame.sample_rate, frame.pts = RATE, length
-            container.mux(stream.encode(frame))
-            length += frame.samples
-        container.mux(stream.encode(None))
-    return replace(items[0], audio=path, text=" ".join(item.text for item in items), seconds=length / RATE)
+        stream = container.add_stream("libopus", RATE, **OPUS)
+        for count, data in enumerate((data for item in items for data in packets[item.audio]), start=1):
+            packet = av.Packet(data)
+            packet.stream, packet.time_base, packet.duration = stream, PACKET_SECONDS, 1
+            packet.pts = packet.dts = count - 1
+            container.mux(packet)
+    text, seconds = " ".join(item.text for item in items), float(count * PACKET_SECONDS)
+    return replace(items[0], audio=path, text=text, seconds=seconds)
+
+
+def _opus_packets(audio: Path) -> list[bytes]:
+    frame = av.AudioFrame.from_ndarray(read_samples(audio)[np.newaxis], "flt", "mono")
+    frame.sample_rate, frame.pts = RATE, 0
+    with av.open(BytesIO(), "w", "ogg") as container:
+        stream = container.add_stream("libopus", RATE, **OPUS)
+        return list(map(bytes, stream.encode(frame) + stream.encode(None)))
 
 
 def measure(name: str, common: Job, recording: Item, files: list[Path], clip: Path, rounds: int) -> report.Row:
@@ -152,7 +167,7 @@ def main() -> None:
     parser.add_argument("--word-timestamps", action="store_true")
     parser.add_argument("--threads", type=int, default=runs.cores())
     parser.add_argument("--minutes", type=float, default=120, help="least length of the long file")
-    parser.add_argument("--rounds", type=int, default=9, help="timed runs of the clip")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of the long file after the first")
     parser.add_argument("--json", type=Path, metavar="FILE")
     arguments = parser.parse_args()
     runs.set_environment(arguments.threads)

@@ -7,8 +7,7 @@ import torch
 
 from .operations import Operations
 
-# With the format of all that is not in 8 bits.
-CUDA_PRECISIONS = {"float16-kv8": torch.float16, "float8": torch.bfloat16, "float8-kv8": torch.bfloat16}
+CUDA_PRECISIONS = "float16-kv8", "float8", "float8-kv8"  # What is not in 8 bits is in float16.
 
 
 class DeviceError(Exception):
@@ -52,7 +51,8 @@ def choose_operations(device_name: str, precision: str) -> Operations:
 
 
 def _cuda_operations(device: torch.device, precision: str) -> Operations:
-    card, dtype = torch.cuda.get_device_properties(device), CUDA_PRECISIONS.get(precision) or getattr(torch, precision)
+    card = torch.cuda.get_device_properties(device)
+    dtype = torch.float16 if precision in CUDA_PRECISIONS else getattr(torch, precision)
     capability = card.major, card.minor
     if precision.startswith("float8") and capability < (8, 9):
         raise DeviceError(

@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from .checkpoint import Dimensions
 
@@ -23,16 +22,11 @@ def fold_for(dimensions: Dimensions) -> Fold:
     return FOLDS.get(dimensions.encoder_layers, GENTLE)
 
 
-def folded(x: Tensor, positions: Tensor, fold: Fold) -> tuple[Tensor, Tensor]:
-    """Convolved frames [n, f, d] -> the folded window with its positions, and the log of each frame's weight.
-
-    `x` ends with two frames of padding: an ordinary one, and one that the convolutions made at the edge.
-    """
-    keep = x.shape[1] - 2
-    tail = max(len(positions) - fold.tail, keep)
-    sparse, padding = positions[keep + fold.stride // 2 : tail : fold.stride], x[:, keep : keep + 1]
-    ending = padding + positions[tail:-1], x[:, -1:] + positions[tail:][-1:]
-    features = torch.cat([x[:, :keep] + positions[:keep], padding + sparse, *ending], dim=1)
-    bias = features.new_zeros(features.shape[1])
+def kept_frames(frames: int, keep: int, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+    """Which of a window's frames stay when it is folded from `keep` on, and the log of each one's weight."""
+    tail = max(frames - fold.tail, keep)
+    sparse = np.arange(keep + fold.stride // 2, tail, fold.stride)
+    kept = np.concatenate([np.arange(keep), sparse, np.arange(tail, frames)])
+    bias = np.zeros(len(kept), np.float32)
     bias[keep : keep + len(sparse)] = math.log(fold.stride)
-    return features, bias
+    return kept, bias

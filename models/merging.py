@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .checkpoint import Dimensions
+from .packing import Packing
 
 # For the sizes that were measured, by their encoder's and decoder's layers: after which layers of the encoder frames
 # are merged, and from what likeness, a cosine. Merging earlier or more adds errors, above all in an echoing room.
@@ -23,8 +24,8 @@ SAMPLED = 4  # Every so many frames give each channel's mean and spread.
 
 @dataclass(frozen=True)
 class Encoded:
-    features: Tensor  # [n, frames, width], before the encoder's last norm.
-    bias: Tensor | None  # [frames]: the log of how many frames each one stands for.
+    features: Tensor  # [1, frames, width], before the encoder's last norm.
+    packing: Packing
     places: Tensor | None = None  # If frames were merged, where each of the one window's went.
 
 
@@ -37,11 +38,12 @@ def merge_frames(audio: Encoded, padding: int, least: float) -> Encoded:
     x = audio.features[0]
     firsts = torch.from_numpy(_best_pairs(_likeness(x[: len(x) - padding].numpy()), least))
     stays = torch.ones(len(x), dtype=torch.bool).index_fill_(0, firsts + 1, False)
-    places, sizes = stays.cumsum(0) - 1, x.new_ones(len(x)) if audio.bias is None else audio.bias.exp()
+    places, sizes = stays.cumsum(0) - 1, audio.packing.bias.exp()
     merged = x.index_select(0, stays.nonzero()[:, 0])
     merged.index_copy_(0, places[firsts], x.index_select(0, firsts).lerp_(x.index_select(0, firsts + 1), 0.5))
     bias = x.new_zeros(len(merged)).index_add_(0, places, sizes).log_()
-    return Encoded(merged[None], bias, places if audio.places is None else places[audio.places])
+    packing = Packing.of([(len(merged), 0)], bias, torch.tensor)
+    return Encoded(merged[None], packing, places if audio.places is None else places[audio.places])
 
 
 def _likeness(frames: np.ndarray) -> np.ndarray:

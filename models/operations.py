@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .packing import Packing
 from .threads import set_torch_threads
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ Layers = Callable[[Tensor, Cursor], Tensor]  # All of a decoder's, on one cache.
 
 class Linear:
     """`residual + gelu(norm(x) @ weight.T + bias)`, where the norm, the GELU and the residual are optional."""
+
+    scales: Tensor | None = None  # [outputs, 1], for a weight in float8.
 
     def __init__(self, weight: Tensor, bias: Tensor | None, norm: Norm | None = None, gelu: bool = False) -> None:
         self.weight, self.bias, self.norm, self.gelu = weight, bias, norm, gelu
@@ -90,7 +93,12 @@ class Operations:
         placed_norm = (self.place(norm[0]), self.place(norm[1])) if norm else None
         return Linear(self.place(weight), None if bias is None else self.place(bias), placed_norm, gelu)
 
-    def encoder_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
+    def encoder_attention(self, qkv: Tensor, packing: Packing) -> Tensor:
+        """Each window's self-attention, qkv [1, frames, 3d] -> [1, frames, d]."""
+        parts = [self.window_attention(*window) for window in packing.windows(qkv)]
+        return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
+
+    def window_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
         """Self-attention of qkv [n, f, 3d], with a bias [f] on each key's score -> [n, f, d]."""
         q, k, v = map(split_heads, qkv.chunk(3, dim=-1))
         return join_heads(F.scaled_dot_product_attention(q, k, v, None if bias is None else bias[None]))
@@ -99,14 +107,19 @@ class Operations:
         shape = (slots, width // HEAD, frames, HEAD)
         return self._zeros(*shape), self._zeros(*shape), self._zeros(slots, 1, 1, frames)
 
-    def write_cross_kv(self, cross_kv: CrossKV, slots: Sequence[int], kv: Tensor, bias: Tensor | None) -> None:
-        """Store kv [n, f, 2d] and its bias [f] in n slots, which may have room for more frames."""
+    def write_cross_kv(self, cross_kv: CrossKV, slots: Sequence[int], kv: Tensor, packing: Packing) -> None:
+        """Store each window of kv [1, frames, 2d] in its slot."""
+        for slot, window in zip(slots, packing.windows(kv), strict=True):
+            self.write_window(cross_kv, slot, *window)
+
+    def write_window(self, cross_kv: CrossKV, slot: int, kv: Tensor, bias: Tensor | None) -> None:
+        """Store kv [1, f, 2d] and its bias [f] in a slot, which may have room for more frames."""
         keys, values, biases = cross_kv
-        frames, places = kv.shape[1], self.integers(slots)
+        frames = kv.shape[1]
         for stored, new in zip((keys, values), kv.chunk(2, dim=-1), strict=True):
-            stored[places, :, :frames] = split_heads(new)
-            stored[:, :, frames:].index_fill_(0, places, 0)  # A mask does not hide an earlier window's NaN.
-        biases[places] = F.pad(kv.new_zeros(frames) if bias is None else bias, (0, keys.shape[2] - frames), value=-inf)
+            stored[slot, :, :frames] = split_heads(new)[0]
+            stored[slot, :, frames:] = 0  # A mask does not hide an earlier window's NaN.
+        biases[slot] = F.pad(kv.new_zeros(frames) if bias is None else bias, (0, keys.shape[2] - frames), value=-inf)
 
     def cross_attention(self, q: Tensor, cross_kv: CrossKV, cursor: Cursor) -> Tensor:
         """q [n, queries, d] against each window's slot -> [n, queries, d].

@@ -11,7 +11,7 @@ def read_back(tensor: Tensor) -> Callable[[], np.ndarray]:
     """The tensor's values as they are after the work queued so far. It may be overwritten meanwhile."""
     if not tensor.is_cuda:
         return tensor.to("cpu", copy=True).numpy
-    host, copied = tensor.to("cpu", non_blocking=True), torch.cuda.Event()
+    host, copied = tensor.to("cpu", non_blocking=True), torch.cuda.Event(blocking=True)
     copied.record()
 
     def wait() -> np.ndarray:

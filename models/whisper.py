@@ -6,15 +6,17 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from typing import TypeVar
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .cache import KVCache
 from .checkpoint import Dimensions, Weights
-from .folding import fold_for, folded
+from .folding import fold_for, kept_frames
 from .merging import Encoded, merge_frames, merge_schedule
 from .operations import ALIGNMENT, HEAD, CrossKV, Cursor, Operations
+from .packing import Packing
 
 T = TypeVar("T")
 
@@ -40,8 +42,8 @@ class Block:
 
 
 class EncoderBlock(Block):
-    def __call__(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        return self.mlp(self.out(self.ops.encoder_attention(self.qkv(x), bias), residual=x))
+    def __call__(self, x: Tensor, packing: Packing) -> Tensor:
+        return self.mlp(self.out(self.ops.encoder_attention(self.qkv(x), packing), residual=x))
 
 
 class DecoderBlock(Block):
@@ -65,7 +67,7 @@ class Encoder:
     def __init__(self, weights: Weights, dimensions: Dimensions, ops: Operations) -> None:
         # A convolution is a linear layer over three frames side by side.
         self.conv1, self.conv2 = (ops.linear(*weights.convolution(name), gelu=True) for name in ("conv1", "conv2"))
-        self.positions = ops.place(weights["embed_positions.weight"])
+        self.ops, self.positions = ops, ops.place(weights["embed_positions.weight"])
         layers = (weights.under(f"layers.{i}") for i in range(dimensions.encoder_layers))
         self.blocks = [EncoderBlock(layer, ops.for_encoder()) for layer in layers]
         _connect(self.blocks)
@@ -73,22 +75,31 @@ class Encoder:
 
     def __call__(self, mel: Tensor, keep: int | None = None) -> Encoded:
         """Encode mel [n, bins, 3000]. Frames (of 20 ms) from `keep` on must be padding, and are folded."""
-        return _last(self.layers(mel, keep))
+        return _last(self.layers(mel, [keep] * len(mel)))
 
-    def layers(self, mel: Tensor, keep: int | None, merges: bool = False) -> Iterator[Encoded]:
-        """The same, layer by layer. `merges` also merges alike frames; it takes one window, on a CPU."""
-        audio = self._embedded(mel.to(self.positions).transpose(1, 2), keep)
-        padding = 0 if keep is None else audio.features.shape[1] - keep
+    def layers(self, mel: Tensor, keeps: Sequence[int | None], merges: bool = False) -> Iterator[Encoded]:
+        """The same, layer by layer, and with a fold for each window. `merges` takes one window, on a CPU."""
+        wholes = [len(self.positions) if keep is None else keep for keep in keeps]
+        audio = self._embedded(mel.transpose(1, 2), wholes)
+        padding = audio.features.shape[1] - wholes[0]
         for layer, block in enumerate(self.blocks, start=1):
-            audio = replace(audio, features=block(audio.features, audio.bias))
+            audio = replace(audio, features=block(audio.features, audio.packing))
             if merges and layer in self._schedule:
                 audio = merge_frames(audio, padding, self._schedule[layer])
             yield audio
 
-    def _embedded(self, mel: Tensor, keep: int | None) -> Encoded:
-        if keep is None:
-            return Encoded(self._convolve(mel) + self.positions, None)
-        return Encoded(*folded(self._convolve(mel[:, : 2 * keep + 4]), self.positions, self._fold))
+    def _embedded(self, mel: Tensor, keeps: list[int]) -> Encoded:
+        """The convolutions stop after two frames of padding: an ordinary one, and one like that at a window's edge."""
+        frames, ops = len(self.positions), self.ops
+        x = self._convolve(ops.place(mel[:, : 2 * max(keeps) + 4]))
+        kept, biases = zip(*(kept_frames(frames, keep, self._fold) for keep in keeps), strict=True)
+        places, lengths, edge = np.concatenate(kept), list(map(len, kept)), x.shape[1] - 1
+        sources = np.where(places == frames - 1, edge, places.clip(max=edge - 1))
+        sources += np.repeat(np.arange(len(x)) * x.shape[1], lengths)
+        rows, positions = ops.integers([sources, places])[:, None]
+        features = F.embedding(rows, x.flatten(0, 1)).add_(F.embedding(positions, self.positions))
+        bias = ops.place(ops.upload(np.concatenate(biases)))
+        return Encoded(features, Packing.of(list(zip(lengths, keeps, strict=True)), bias, ops.integers))
 
     def _convolve(self, mel: Tensor) -> Tensor:
         x = self.conv1(_neighbours(F.pad(mel, (0, 0, 2, 1)), stride=1))
@@ -132,7 +143,7 @@ class Decoder:
         if audio.places is not None:
             cache.merged[slots[0]] = audio.places
         for block, cross_kv in zip(self.blocks, cache.cross_kv, strict=True):
-            self.ops.write_cross_kv(cross_kv, slots, block.cross_kv(audio.features), audio.bias)
+            self.ops.write_cross_kv(cross_kv, slots, block.cross_kv(audio.features), audio.packing)
 
     def from_start(self, slots: Sequence[int], length: int, frames: int | None = None) -> Cursor:
         """The cursor for the first `length` tokens of each slot's window, in the row of the same number."""

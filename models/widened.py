@@ -15,7 +15,8 @@ class WidenedLinear(Linear):
     """Converts the weights anew for each use."""
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        return Linear(self.weight.float(), self.bias, self.norm, self.gelu)(x, residual)
+        weight = self.weight.float() if self.scales is None else self.weight.float() * self.scales
+        return Linear(weight, self.bias, self.norm, self.gelu)(x, residual)
 
     def rows(self, indices: Tensor) -> Tensor:
         return super().rows(indices).float()
@@ -29,7 +30,9 @@ def widened(model: Whisper) -> Whisper:
             case Operations():
                 return ops
             case Linear():
-                return WidenedLinear(part.weight, widen(part.bias), widen(part.norm), part.gelu)
+                layer = WidenedLinear(part.weight, widen(part.bias), widen(part.norm), part.gelu)
+                layer.scales = part.scales
+                return layer
             case Tensor() if part.is_floating_point():
                 return part.float()
             case list() | tuple():

@@ -54,6 +54,12 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
     return future
 
 
+def evaluated(function: Callable[[], T]) -> Future[T]:
+    """Its result or its error, for another thread to take."""
+    _resolve(future := Future[T](), function)
+    return future
+
+
 async def iterate_in_thread(items: Generator[T, None, None], name: str) -> AsyncGenerator[T, None]:
     """Take items as they are asked for, on one thread, which may block on them without holding up the loop."""
     asked: SimpleQueue[Future[T] | None] = SimpleQueue()

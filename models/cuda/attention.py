@@ -1,4 +1,4 @@
-"""Attention to a window's audio, in blocks with a running softmax. One kernel serves the decoder and the encoder.
+"""The decoder's attention to a window's audio, in blocks with a running softmax.
 
 A program takes one head of one window, and all the queries of its beams, so the cache is read once for them all.
 """
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..operations import HEAD, CrossKV, Cursor
 
-QUERIES, ENCODER_QUERIES, KEYS = 16, 64, 64  # To a block. Tensor cores take no fewer than 16 queries.
+QUERIES, KEYS = 16, 64  # To a block. Tensor cores take no fewer than 16 queries.
 MOST_SPLITS = 16
 
 
@@ -20,32 +20,28 @@ MOST_SPLITS = 16
     do_not_specialize=["queries", "frames", "heads", "splits"], do_not_specialize_on_alignment=["SLOTS", "IS_LIVE"]
 )
 def _attend(
-    Q, K, V, BIAS, SCALES, LENGTHS, SLOTS, IS_LIVE, OUT, PARTS,
-    queries, frames, heads, splits, query_stride, window_stride, head_stride, frame_stride,
-    CACHED: tl.constexpr, INT8: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr,
+    Q, K, V, BIAS, SCALES, LENGTHS, SLOTS, IS_LIVE, OUT, PARTS, queries, frames, heads, splits,
+    INT8: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr,
 ):  # fmt: skip
     block, split = tl.program_id(0) // splits, tl.program_id(0) % splits
     head, window = tl.program_id(1), tl.program_id(2).to(tl.int64)
-    if CACHED:
-        slot = tl.load(SLOTS + window)
-        length = tl.where(tl.load(IS_LIVE + window), tl.load(LENGTHS + slot), 0)
-        BIAS += slot * frames
-        SCALES += (slot * heads + head) * 2 * frames
-    else:
-        slot, length = window, frames
+    slot = tl.load(SLOTS + window)
+    length = tl.where(tl.load(IS_LIVE + window), tl.load(LENGTHS + slot), 0)
+    BIAS += slot * frames
+    SCALES += (slot * heads + head) * 2 * frames
     share = tl.cdiv(length, splits * KEYS) * KEYS
     stop = tl.minimum(length, (split + 1) * share)
 
     query, lanes = block * QUERIES + tl.arange(0, QUERIES), tl.arange(0, 64)
     is_query, query = query < queries, window * queries + query
-    q = tl.load(Q + query[:, None] * query_stride + head * 64 + lanes[None, :], is_query[:, None], 0.0)
-    first = slot * window_stride + head * head_stride
+    q = tl.load(Q + (query[:, None] * heads + head) * 64 + lanes[None, :], is_query[:, None], 0.0)
+    first = (slot * heads + head) * frames * 64
     K, V = K + first, V + first
     highest = tl.full([QUERIES], -1e30, tl.float32)  # Finite, so that a split with no keys has a weight of 0.
     total, out = tl.zeros([QUERIES], tl.float32), tl.zeros([QUERIES, 64], tl.float32)
     for start in range(split * share, stop, KEYS):
         frame = start + tl.arange(0, KEYS)
-        is_key, cells = frame < stop, frame[:, None] * frame_stride + lanes[None, :]
+        is_key, cells = frame < stop, frame[:, None] * 64 + lanes[None, :]
         keys = tl.load(K + cells, is_key[:, None], 0.0).to(q.dtype)
         scores = tl.dot(q, tl.trans(keys), input_precision="ieee") * 0.125
         if INT8:
@@ -92,25 +88,11 @@ def cross_attention(q: Tensor, cross_kv: CrossKV, cursor: Cursor, programs: int)
     _attend[blocks * splits, heads, n](
         q, keys, values, biases, scales[0] if scales else parts, lengths,
         cursor.slots.contiguous(), is_live.contiguous(), out, parts,
-        queries, frames, heads, splits, heads * HEAD, *keys.stride()[:3],
-        CACHED=True, INT8=bool(scales), QUERIES=QUERIES, KEYS=KEYS, num_warps=4, num_stages=_stages(q),
+        queries, frames, heads, splits,
+        INT8=bool(scales), QUERIES=QUERIES, KEYS=KEYS, num_warps=4, num_stages=_stages(q),
     )  # fmt: skip
     if splits > 1:
         _merge[n * queries * heads,](parts, out, splits, MOST_SPLITS=MOST_SPLITS, num_warps=1)
-    return out
-
-
-def biased_attention(qkv: Tensor, bias: Tensor) -> Tensor:
-    """The encoder's attention on folded windows, whose bias torch's flash kernel does not take."""
-    qkv = qkv.contiguous()
-    q, k, v = qkv.chunk(3, dim=2)
-    n, frames, width = q.shape
-    out, unused = q.new_empty(q.shape), qkv
-    _attend[triton.cdiv(frames, ENCODER_QUERIES), width // HEAD, n](
-        q, k, v, bias.contiguous(), unused, unused, unused, unused, out, q.new_empty(1, dtype=torch.float32),
-        frames, frames, width // HEAD, 1, 3 * width, frames * 3 * width, HEAD, 3 * width,
-        CACHED=False, INT8=False, QUERIES=ENCODER_QUERIES, KEYS=KEYS, num_warps=4, num_stages=_stages(q),
-    )  # fmt: skip
     return out
 
 

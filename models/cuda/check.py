@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..operations import HEAD, Cursor, Linear, Operations
+from ..packing import Packing
 from .operations import CudaOperations, Kernel
 
 WIDTH = 2 * HEAD
@@ -65,8 +66,8 @@ def _layers(ops: Operations, random: Random) -> Iterator[Tensor]:
 
 def _cross_attention(ops: Operations, random: Random) -> Iterator[Tensor]:
     cache, slots = ops.new_cross_kv(3, 150, WIDTH), ops.integers([2, 0])
-    ops.write_cross_kv(cache, [0, 2], random(2, 150, 2 * WIDTH), None)
-    ops.write_cross_kv(cache, [2], random(1, 70, 2 * WIDTH), random(70))
+    ops.write_cross_kv(cache, [2], random(1, 150, 2 * WIDTH), random_packing(ops, random, (150, 0)))
+    ops.write_cross_kv(cache, [0, 2], random(1, 220, 2 * WIDTH), random_packing(ops, random, (150, 150), (70, 0)))
     yield ops.cross_attention(random(2, 3, WIDTH), cache, Cursor(slots, slots, slots, range(3), span=1, frames=150))
     yield ops.read_keys(cache, slots, 1, 70)
 
@@ -82,15 +83,20 @@ def _self_attention(ops: Operations, random: Random) -> Iterator[Tensor]:
         yield cache[rows, step.positions]  # Among all the rest, a wrong one would hardly count.
 
 
-def _folded_attention(ops: Operations, random: Random) -> Iterator[Tensor]:
-    yield ops.encoder_attention(random(2, 70, 3 * WIDTH), random(70))
+def _encoder_attention(ops: Operations, random: Random) -> Iterator[Tensor]:
+    yield ops.encoder_attention(random(1, 330, 3 * WIDTH), random_packing(ops, random, (190, 190), (140, 70)))
+
+
+def random_packing(ops: Operations, random: Random, *sizes: tuple[int, int]) -> Packing:
+    biases = [random(length).index_fill_(0, ops.integers(range(unbiased)), 0) for length, unbiased in sizes]
+    return Packing.of(sizes, torch.cat(biases), ops.integers)
 
 
 _CASES = {
     Kernel.LINEAR: _layers,
     Kernel.CROSS_ATTENTION: _cross_attention,
     Kernel.SELF_ATTENTION: _self_attention,
-    Kernel.FOLDED_ATTENTION: _folded_attention,
+    Kernel.ENCODER_ATTENTION: _encoder_attention,
     Kernel.KV8: _cross_attention,
     Kernel.FLOAT8: _layers,
 }
@@ -99,7 +105,7 @@ _CASES = {
 def suited_kernels(capability: tuple[int, int], precision: str) -> set[Kernel]:
     kernels = {Kernel.LINEAR, Kernel.CROSS_ATTENTION, Kernel.SELF_ATTENTION}
     if capability >= (8, 0) and precision != "float32":  # Otherwise Triton's products get no tensor cores.
-        kernels.add(Kernel.FOLDED_ATTENTION)
+        kernels.add(Kernel.ENCODER_ATTENTION)
     if precision.startswith("float8"):
         kernels.add(Kernel.FLOAT8)
     if precision.endswith("-kv8"):

@@ -12,6 +12,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..operations import HEAD, CrossKV
+from ..packing import Packing
 
 FRAMES = 64  # To a program.
 
@@ -23,16 +24,17 @@ def new_cross_kv(slots: int, frames: int, width: int, device: torch.device, dtyp
     return tuple(torch.zeros(slots, *shape, dtype=kind, device=device) for shape, kind in parts)
 
 
-@triton.jit(do_not_specialize=["length", "frames", "heads"], do_not_specialize_on_alignment=["SLOTS"])
+@triton.jit(do_not_specialize=["frames", "heads"], do_not_specialize_on_alignment=["SLOTS"])
 def _write(
-    KV, BIAS, SLOTS, K, V, BIASES, LENGTHS, SCALES, length, frames, heads, INT8: tl.constexpr, FRAMES: tl.constexpr
+    KV, BIAS, SPANS, SLOTS, K, V, BIASES, LENGTHS, SCALES, frames, heads, INT8: tl.constexpr, FRAMES: tl.constexpr
 ):
     frame, lanes = tl.program_id(0) * FRAMES + tl.arange(0, FRAMES), tl.arange(0, 64)
     head, window = tl.program_id(1), tl.program_id(2).to(tl.int64)
+    start, length = tl.load(SPANS + 3 * window), tl.load(SPANS + 3 * window + 1)
     slot, inside = tl.load(SLOTS + window), frame < length
     cells = ((slot * heads + head) * frames + frame[:, None]) * 64 + lanes[None, :]
     for half in tl.static_range(2):
-        source = (((window * length + frame[:, None]) * 2 + half) * heads + head) * 64 + lanes[None, :]
+        source = (((start + frame[:, None]) * 2 + half) * heads + head) * 64 + lanes[None, :]
         x = tl.load(KV + source, inside[:, None], 0.0)
         if INT8:
             x = x.to(tl.float32)
@@ -41,17 +43,16 @@ def _write(
             x = tl.floor(x / scale[:, None] + 0.5).to(tl.int8)
         tl.store((V if half else K) + cells, x, inside[:, None])
     if head == 0:
-        tl.store(BIASES + slot * frames + frame, tl.load(BIAS + frame, inside, 0.0), inside)
+        tl.store(BIASES + slot * frames + frame, tl.load(BIAS + start + frame, inside, 0.0), inside)
         tl.store(LENGTHS + slot, length, tl.program_id(0) == 0)
 
 
-def write_cross_kv(cross_kv: CrossKV, slots: Tensor, kv: Tensor, bias: Tensor | None) -> None:
+def write_cross_kv(cross_kv: CrossKV, slots: Tensor, kv: Tensor, packing: Packing) -> None:
     keys, values, biases, lengths, *scales = cross_kv
-    (n, length, _), (_, heads, frames, _) = kv.shape, keys.shape
-    _write[triton.cdiv(length, FRAMES), heads, n](
-        kv.contiguous(), kv.new_zeros(length) if bias is None else bias.contiguous(), slots,
-        keys, values, biases, lengths, scales[0] if scales else biases,
-        length, frames, heads, INT8=bool(scales), FRAMES=FRAMES,
+    _, heads, frames, _ = keys.shape
+    _write[triton.cdiv(packing.longest, FRAMES), heads, len(slots)](
+        kv.contiguous(), packing.bias, packing.table, slots, keys, values, biases, lengths,
+        scales[0] if scales else biases, frames, heads, INT8=bool(scales), FRAMES=FRAMES,
     )  # fmt: skip
 
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..operations import Linear, Norm
-from .norm import FLOAT8, FLOAT8_MAX, Prepared, add_and_norm
+from .norm import FLOAT8, FLOAT8_MAX, Prepared, add_and_norm, quantise
 
 ALIGNMENT = 64  # Outputs. The vocabulary is no multiple even of 8, which keeps a product off the fast kernels.
 
@@ -29,15 +29,19 @@ class FusedLinear(Linear):
         # The input that was prepared travels on x itself, so any tensor that is derived from x goes without it.
         meant_for, prepared = vars(x).pop("prepared", (None, None))
         out, needs_gelu = self._product(prepared if meant_for is self else self._prepare(x.reshape(-1, x.shape[-1])))
-        out, after = out[:, : len(self.weight)], self._next
-        if after and (after.norm or after.is_float8):
-            out = out.contiguous()
-            prepared = add_and_norm(out, needs_gelu, residual, after.norm, after.is_float8)
-            out = out.unflatten(0, x.shape[:-1])
-            vars(out)["prepared"] = after, prepared
-            return out
-        out = (F.gelu(out) if needs_gelu else out).unflatten(0, x.shape[:-1])
-        return out if residual is None else out.add_(residual)
+        out, after, prepared = out[:, : len(self.weight)], self._next, None
+        if after and after.norm and not needs_gelu:
+            prepared = add_and_norm(out := out.contiguous(), residual, after.norm, after.is_float8)
+        elif after and after.is_float8 and needs_gelu and residual is None and not after.norm:
+            prepared = quantise(out.contiguous(), gelu=True)
+            out = prepared[0]  # An MLP's hidden layer is kept in float8 alone, which no other operation takes.
+        elif needs_gelu:
+            out = F.gelu(out)
+        out = out.unflatten(0, x.shape[:-1])
+        if prepared is None:
+            return out if residual is None else out.add_(residual)
+        vars(out)["prepared"] = after, prepared
+        return out
 
     def _prepare(self, x: Tensor) -> Prepared:
         return F.layer_norm(x, x.shape[-1:], *self.norm) if self.norm else x, None
@@ -51,21 +55,22 @@ class FusedLinear(Linear):
 
 
 class Float8Linear(FusedLinear):
-    """Weights and inputs in e4m3, each with a scale for each row. Results are bfloat16, as torch requires of that."""
+    """Weights and inputs in e4m3, each with a scale for each row."""
 
     is_float8 = True
 
     def __init__(self, weight: Tensor, bias: Tensor | None, norm: Norm | None = None, gelu: bool = False) -> None:
         super().__init__(weight, bias, norm, gelu)
-        self._scales = self._weight.abs().amax(1, keepdim=True).float().div_(FLOAT8_MAX).clamp_(min=1e-20)
-        self._weight = (self._weight / self._scales).to(FLOAT8)
-        self.weight = self._weight[: len(weight)]
+        scales = self._weight.abs().amax(1, keepdim=True).float().div_(FLOAT8_MAX).clamp_(min=1e-20)
+        self._weight, self._scales, self._dtype = (self._weight / scales).to(FLOAT8), scales.view(1, -1), weight.dtype
+        self.weight, self.scales = self._weight[: len(weight)], scales[: len(weight)]
 
     def _prepare(self, x: Tensor) -> Prepared:
-        return add_and_norm(x.contiguous(), False, None, self.norm, float8=True)
+        x = x.contiguous()
+        return add_and_norm(x, None, self.norm, float8=True) if self.norm else quantise(x, gelu=False)
 
     def _product(self, prepared: Prepared) -> tuple[Tensor, bool]:
         x, scales = prepared
         assert scales is not None
-        weight_scales = self._scales.view(1, -1)
-        return torch._scaled_mm(x, self._weight.T, scales, weight_scales, self._bias, None, torch.bfloat16), self.gelu
+        given = x, self._weight.T, scales, self._scales, self._bias
+        return torch._scaled_mm(*given, out_dtype=self._dtype, use_fast_accum=True), self.gelu

@@ -8,18 +8,20 @@ import torch
 from torch import Tensor
 
 from ..operations import CrossKV, Cursor, Linear, Norm, Operations
+from ..packing import Packing
 from . import cross_kv as cache
-from .attention import biased_attention, cross_attention
+from .attention import cross_attention
 from .causal import causal_attention
+from .encoder import encoder_attention
 from .linear import Float8Linear, FusedLinear
-from .norm import LANES
+from .norm import WIDEST_NORM
 
 
 class Kernel(Enum):
     LINEAR = "fused linear layers"
     CROSS_ATTENTION = "cross-attention"
     SELF_ATTENTION = "self-attention"
-    FOLDED_ATTENTION = "attention on folded windows"
+    ENCODER_ATTENTION = "the encoder's attention"
     KV8 = "the 8-bit cache"
     FLOAT8 = "float8"
 
@@ -40,25 +42,23 @@ class CudaOperations(Operations):
 
     def linear(self, weight: Tensor, bias: Tensor | None, norm: Norm | None = None, gelu: bool = False) -> Linear:
         plain = super().linear(weight, bias, norm, gelu)
-        if (Kernel.LINEAR in self.kernels or self._layer.is_float8) and weight.shape[1] <= LANES[-1]:
+        if (Kernel.LINEAR in self.kernels or self._layer.is_float8) and (not norm or weight.shape[1] <= WIDEST_NORM):
             return self._layer(plain.weight, plain.bias, plain.norm, gelu)
         return plain
 
-    def encoder_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
-        """Without a bias, torch takes the fastest of its cuDNN, flash and memory-efficient kernels."""
-        if bias is None or Kernel.FOLDED_ATTENTION not in self.kernels:
-            return super().encoder_attention(qkv, bias)
-        return biased_attention(qkv, bias)
+    def encoder_attention(self, qkv: Tensor, packing: Packing) -> Tensor:
+        has_kernel = Kernel.ENCODER_ATTENTION in self.kernels
+        return (encoder_attention if has_kernel else super().encoder_attention)(qkv, packing)
 
     def new_cross_kv(self, slots: int, frames: int, width: int) -> CrossKV:
         if not self._has_cache:
             return super().new_cross_kv(slots, frames, width)
         return cache.new_cross_kv(slots, frames, width, self.device, self.dtype, Kernel.KV8 in self.kernels)
 
-    def write_cross_kv(self, cross_kv: CrossKV, slots: Sequence[int], kv: Tensor, bias: Tensor | None) -> None:
+    def write_cross_kv(self, cross_kv: CrossKV, slots: Sequence[int], kv: Tensor, packing: Packing) -> None:
         if not self._has_cache:
-            return super().write_cross_kv(cross_kv, slots, kv, bias)
-        return cache.write_cross_kv(cross_kv, self.integers(slots), kv, bias)
+            return super().write_cross_kv(cross_kv, slots, kv, packing)
+        return cache.write_cross_kv(cross_kv, self.integers(slots), kv, packing)
 
     def cross_attention(self, q: Tensor, cross_kv: CrossKV, cursor: Cursor) -> Tensor:
         if not self._has_cache:

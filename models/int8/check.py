@@ -25,7 +25,7 @@ def _results(ops: Operations) -> Iterator[Tensor]:
 
     layer = ops.linear(random(70, 256) / 16, random(70), (random(256), random(256)), gelu=True)
     yield layer(random(7, 256), residual=random(7, 70))
-    yield ops.encoder_attention(random(1, 131, 3 * HEAD), random(131))
+    yield ops.window_attention(random(1, 131, 3 * HEAD), random(131))
     yield ops.log_softmax(random(3, 70)).exp()
     cursor = Cursor(torch.tensor([0]), torch.tensor([[1, 0]]), torch.arange(5)[None], range(1), span=5, frames=0)
     yield ops.causal_attention(random(1, 2, 5, 3 * HEAD), ops.new_self_kv(2, 5, HEAD), cursor)

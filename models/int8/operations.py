@@ -1,7 +1,5 @@
 """The model's operations on the int8 kernels. Activations are float32 between them."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
@@ -34,7 +32,7 @@ class Int8Operations(Operations):
         build = super().linear if weight.shape[1] % ALIGNMENT else Int8Linear
         return build(weight, bias, norm, gelu)
 
-    def encoder_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
+    def window_attention(self, qkv: Tensor, bias: Tensor | None) -> Tensor:
         records = empty_floats(len(qkv), qkv.shape[2] // (3 * HEAD), RECORD)
         write_records(records, qkv, bias)
         return attend_records(qkv, records)
@@ -42,9 +40,8 @@ class Int8Operations(Operations):
     def new_cross_kv(self, slots: int, frames: int, width: int) -> CrossKV:
         return (untouched_zeros(slots, width // HEAD, RECORD),)
 
-    def write_cross_kv(self, cross_kv: CrossKV, slots: Sequence[int], kv: Tensor, bias: Tensor | None) -> None:
-        for slot, window in zip(slots, kv.split(1), strict=True):
-            write_records(cross_kv[0][slot : slot + 1], window, bias)
+    def write_window(self, cross_kv: CrossKV, slot: int, kv: Tensor, bias: Tensor | None) -> None:
+        write_records(cross_kv[0][slot : slot + 1], kv, bias)
 
     def cross_attention(self, q: Tensor, cross_kv: CrossKV, cursor: Cursor) -> Tensor:
         """Each window's records know their own length, and no more is read."""

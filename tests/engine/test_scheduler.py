@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from whisperapp import ModelError
-from whisperapp.engine.scheduler import Scheduler
+from whisperapp.engine.scheduler import PATIENCE, Scheduler
 from whisperapp.engine.sequence import Attend, Classify, Generate, Sequence
 from whisperapp.engine.waiting import WaitingQueue
 
@@ -17,18 +17,19 @@ class FakeRunner:
 
     def __init__(self):
         self.encoded, self.steps, self.most_slots, self.poisoned = [], [], 1000, set()
-        self.pauses = 0
+        self.pauses, self.groups = 0, []
 
     def resize(self, slots):
         self.size, self.audio, self.searches = slots, {}, {}
         return range(slots, slots + 4)
 
     def encode(self, sequences):
-        assert len({each.keep for each in sequences.values()}) == 1 and max(sequences) < self.size
+        assert max(sequences) < self.size
         if self.size > self.most_slots:
             raise MemoryError
         yield from [None] * self.pauses
         self.audio |= {slot: each.samples for slot, each in sequences.items()}
+        self.groups.append(len(sequences))
         self.encoded += [each.samples for each in sequences.values()]
 
     def classify(self, slots):
@@ -60,9 +61,9 @@ class Bench:
         self.runner, self.waiting, self.results = FakeRunner(), WaitingQueue(), {}
         self.scheduler = Scheduler(self.runner, self.waiting, slots, **more)
 
-    def add(self, name, *work, caller=None, keep=None, **more):
+    def add(self, name, *work, caller=None, **more):
         """A sequence that asks for each piece of work in turn, and is then released."""
-        sequence, rest = Sequence(name, keep, caller or name, **more), iter(work)
+        sequence, rest = Sequence(name, None, caller or name, **more), iter(work)
 
         def reply(result):
             try:
@@ -95,6 +96,20 @@ def test_a_finished_window_leaves_at_once_and_a_waiting_one_takes_its_slot():
         bench.add(name, search(steps))
     bench.run()
     assert bench.runner.steps == [["a", "b"], ["b", "c"], ["b", "c"]]
+
+
+def test_windows_that_come_one_by_one_wait_a_while_for_a_group_but_a_new_caller_does_not():
+    bench = Bench(16, group=4)
+    bench.add("first", search(100), caller="long")
+    bench.run(3)
+    for index in range(5):
+        bench.add(index, search(100), caller="long")
+        bench.run(1)
+    bench.add("other", search(100))
+    bench.run(3)
+    assert bench.runner.groups == [1, 4, 1] and bench.runner.encoded[-1] == "other"
+    bench.run(PATIENCE)
+    assert bench.runner.encoded[-1] == 4
 
 
 def test_a_retry_reuses_the_encoded_audio():
@@ -199,7 +214,7 @@ def test_whatever_happens_each_window_that_is_still_wanted_gets_its_own_results(
     bench.runner.poisoned, expected, sequences = {3, 17}, {}, {}
     for name in range(40):
         work = [Classify(), *(search(random.randint(1, 6), random.choice([1, 1, 2, 5])) for _ in range(2))]
-        how = {"caller": random.choice("xyz"), "keep": random.choice([None, 250]), "is_urgent": random.random() < 0.2}
+        how = {"caller": random.choice("xyz"), "is_urgent": random.random() < 0.2}
         sequences[name], expected[name] = bench.add(name, *work, **how), [name] * 3
         bench.runner.most_slots = random.choice([1, 4, *[9] * 8])
         bench.run(random.randrange(12))

@@ -4,6 +4,8 @@ import torch
 import transformers
 
 from whisperapp.models.checkpoint import Checkpoint
+from whisperapp.models.merging import Encoded
+from whisperapp.models.packing import Packing
 
 SIZES = {
     "d_model": 64,
@@ -27,3 +29,8 @@ def assert_holds(checkpoint, model):
     weights = (checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(str(checkpoint))).weights()
     for name, tensor in model.model.state_dict().items():
         torch.testing.assert_close(weights[name], tensor, msg=name)
+
+
+def one_window(features):
+    frames = features.shape[1]
+    return Encoded(features, Packing.of([(frames, frames)], torch.zeros(frames), torch.tensor))

@@ -129,8 +129,8 @@ def test_wrong_shapes_are_refused_before_memory_is_touched(ops):
     for mistake in (
         lambda: layer(torch.zeros(1, 64)),
         lambda: layer(torch.zeros(2, 128), residual=torch.zeros(1, 64)),
-        lambda: ops.write_cross_kv(memory, [1], torch.zeros(1, 10, 2 * HEAD), None),
-        lambda: ops.encoder_attention(torch.zeros(1, 2000, 3 * HEAD), None),
+        lambda: ops.write_window(memory, 1, torch.zeros(1, 10, 2 * HEAD), None),
+        lambda: ops.window_attention(torch.zeros(1, 2000, 3 * HEAD), None),
         lambda: ops.cross_attention(torch.zeros(1, 1, HEAD), memory, cursor_at([1])),
         lambda: ops.causal_attention(torch.zeros(1, 1, 5, 3 * HEAD), ops.new_self_kv(1, 4, HEAD), cursor_at([0], 5)),
     ):
@@ -141,33 +141,32 @@ def test_wrong_shapes_are_refused_before_memory_is_touched(ops):
 @pytest.mark.parametrize(("frames", "biased"), [(1, False), (6, True), (128, False), (131, True), (1500, False)])
 def test_encoder_attention_matches_the_plain_one(ops, frames, biased):
     qkv, bias = torch.randn(2, frames, 6 * HEAD), torch.randn(frames) if biased else None
-    assert error(ops.encoder_attention(qkv, bias), plain.encoder_attention(qkv, bias)) < 0.08
+    assert error(ops.window_attention(qkv, bias), plain.window_attention(qkv, bias)) < 0.08
 
 
 def test_offsets_shared_by_all_keys_and_values_cost_no_precision(ops):
     qkv, offsets = torch.randn(1, 200, 3 * HEAD), torch.randn(3 * HEAD) * 100
     offsets[:HEAD] = 0
-    assert (
-        error(ops.encoder_attention(qkv + offsets, None) - offsets[-HEAD:], plain.encoder_attention(qkv, None)) < 0.08
-    )
+    assert error(ops.window_attention(qkv + offsets, None) - offsets[-HEAD:], plain.window_attention(qkv, None)) < 0.08
 
 
 def test_many_faint_frames_far_from_a_peak_still_count(ops):
     qkv, bias = torch.zeros(1, 1500, 3 * HEAD), torch.full((1500,), -7.0)
     qkv[0, 128:, -HEAD:], bias[0], bias[1:128] = 1, 0, -torch.inf
-    assert error(ops.encoder_attention(qkv, bias), plain.encoder_attention(qkv, bias)) < 0.01
+    assert error(ops.window_attention(qkv, bias), plain.window_attention(qkv, bias)) < 0.01
 
 
 @pytest.mark.parametrize("queries", [1, 5, 130])
 def test_windows_of_different_lengths_use_any_slots_whatever_those_held_before(ops, queries):
-    stale, q, slots = torch.full((5, 1500, 4 * HEAD), torch.nan), torch.randn(3, queries, 2 * HEAD), [4, 1, 2]
+    stale, q, slots = torch.full((1, 1500, 4 * HEAD), torch.nan), torch.randn(3, queries, 2 * HEAD), [4, 1, 2]
     windows = [(torch.randn(1, frames, 4 * HEAD), torch.randn(frames)) for frames in (301, 1500, 7)]
 
     def attended(each):
         cross_kv = each.new_cross_kv(5, 1500, 2 * HEAD)
-        each.write_cross_kv(cross_kv, range(5), stale, None)
+        for slot in range(5):
+            each.write_window(cross_kv, slot, stale, None)
         for slot, window in zip(slots, windows, strict=True):
-            each.write_cross_kv(cross_kv, [slot], *window)
+            each.write_window(cross_kv, slot, *window)
         return each.cross_attention(q, cross_kv, cursor_at(slots))
 
     assert error(attended(ops), attended(plain)) < 0.08
@@ -179,7 +178,8 @@ def test_a_slot_that_was_never_written_is_silent(ops):
 
 def test_keys_are_read_back_less_their_mean(ops):
     kv, cross_kv = torch.randn(2, 333, 4 * HEAD) + 3, ops.new_cross_kv(3, 1500, 2 * HEAD)
-    ops.write_cross_kv(cross_kv, [2, 0], kv, None)
+    for slot, window in zip([2, 0], kv.split(1), strict=True):
+        ops.write_window(cross_kv, slot, window, None)
     keys, read = kv[..., HEAD : 2 * HEAD], ops.read_keys(cross_kv, torch.tensor([2, 0]), 1, 300)
     assert error(read, (keys - keys.mean(1, keepdim=True))[:, :300]) < 0.015
 
@@ -199,12 +199,12 @@ def test_causal_attention_follows_each_windows_position_and_each_beams_ancestry(
 
 def test_results_do_not_depend_on_the_batch_or_on_how_threads_share_cores(ops):
     layer, x = ops.linear(torch.randn(3 * HEAD, 128) / 11, None), torch.randn(2, 250, 128)
-    alone = torch.cat([ops.encoder_attention(layer(window[None]), None) for window in x])
+    alone = torch.cat([ops.window_attention(layer(window[None]), None) for window in x])
 
     def work(first):
         for turn in range(first, first + 30):
             ops.share_cores(1 + turn % 4)
-            assert torch.equal(ops.encoder_attention(layer(x), None), alone)
+            assert torch.equal(ops.window_attention(layer(x), None), alone)
 
     threads = torch.get_num_threads()
     with ThreadPoolExecutor(3) as pool:
@@ -247,8 +247,8 @@ def test_the_inner_loop_of_the_product_keeps_its_sums_in_registers():
 
 def test_the_self_check_notices_a_wrong_operation(ops):
     class Unbiased(type(ops)):
-        def encoder_attention(self, qkv, bias):
-            return super().encoder_attention(qkv, None)
+        def window_attention(self, qkv, bias):
+            return super().window_attention(qkv, None)
 
     assert not agrees_with_plain(Unbiased())
 

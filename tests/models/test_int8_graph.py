@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from tests.models.miniature import miniature
+from tests.models.miniature import miniature, one_window
 from whisperapp.models.checkpoint import Checkpoint
 from whisperapp.models.int8 import operations, tuned_operations
 from whisperapp.models.int8.isa import usable_sets
 from whisperapp.models.operations import Operations
-from whisperapp.models.whisper import Encoded, Whisper
+from whisperapp.models.whisper import Whisper
 
 pytestmark = pytest.mark.skipif(not usable_sets(), reason="this processor has no fast int8")
 SLOTS = 4
@@ -22,7 +22,7 @@ def loaded(checkpoint, ops):
     cache, generator = decoder.new_cache(SLOTS, 3 * SLOTS), torch.Generator().manual_seed(0)
     for slot in range(SLOTS):
         features = torch.randn(1, 100 + 70 * slot, checkpoint.dimensions.width, generator=generator)
-        decoder.fill_cross_kv(Encoded(features, None), cache, [slot])
+        decoder.fill_cross_kv(one_window(features), cache, [slot])
     return decoder, cache
 
 

@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from tests.media import TEXTS, speech, wer
+from tests.models.miniature import one_window
 from whisperapp.engine.runner import ModelRunner
-from whisperapp.models.merging import SCHEDULES, Encoded, merge_frames
+from whisperapp.models.merging import SCHEDULES, merge_frames
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -15,12 +16,12 @@ def test_only_alike_neighbours_merge_and_each_frame_still_counts_once(seed):
     repeats = 2 ** torch.randint(0, 3, (60,), generator=generator)
     distinct, padding = torch.randn(60, 256, generator=generator), torch.ones(9, 256)
     x = torch.cat([distinct.repeat_interleave(repeats, 0), padding])[None]
-    audio = Encoded(x, None)
+    audio = one_window(x)
     for _ in range(3):  # Four frames that are paired in the middle first take three rounds.
         audio = merge_frames(audio, padding=9, least=0.7)
     assert torch.equal(audio.features[0], torch.cat([distinct, padding]))
     assert torch.equal(audio.features[0, audio.places], x[0])
-    assert audio.bias.tolist() == pytest.approx([*map(math.log, repeats), *[0] * 9], abs=1e-6)
+    assert audio.packing.bias.tolist() == pytest.approx([*map(math.log, repeats), *[0] * 9], abs=1e-6)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from tests.media import TEXTS, speech, wer
 from whisperapp import ModelError, Transcriber
 from whisperapp.audio.mel import log_mel
 from whisperapp.models.checkpoint import Checkpoint
-from whisperapp.models.folding import FOLDS, GENTLE, folded
+from whisperapp.models.folding import FOLDS, GENTLE
 from whisperapp.models.operations import Operations
 from whisperapp.models.whisper import Whisper
 
@@ -83,12 +83,22 @@ def test_folded_padding_takes_half_of_the_frames_and_picks_the_same_words(mel, t
 @pytest.mark.parametrize("keep", [200, 731, 1250, 1449, 1497])
 def test_a_folded_window_has_the_whole_ones_audio_and_last_frames_and_as_much_weight(mel, fold, keep):
     encoder, mel = load("tiny").encoder, mel.transpose(1, 2)
-    whole = encoder._embedded(mel, None).features
-    features, bias = folded(encoder._convolve(mel[:, : 2 * keep + 4]), encoder.positions, fold)
+    encoder._fold = fold
+    whole, folded = (encoder._embedded(mel, [each]) for each in (1500, keep))
+    whole, features, bias = whole.features, folded.features, folded.packing.bias
     for part in slice(keep), slice(-min(fold.tail, 1500 - keep) or 1500, None):
         torch.testing.assert_close(features[:, part], whole[:, part], atol=1e-4, rtol=0)
         assert not bias[part].any()
     assert abs(bias.exp().sum() - 1500) < fold.stride
+
+
+@pytest.mark.parametrize("keeps", [[300, None, 200], [731, 200]])
+@torch.inference_mode()
+def test_windows_that_are_packed_together_are_encoded_as_each_is_alone(mel, keeps):
+    encoder, mels = load("tiny").encoder, torch.cat([mel + 0.1 * index for index in range(len(keeps))])
+    *_, packed = encoder.layers(mels, keeps)
+    for (features, _), own, keep in zip(packed.packing.windows(packed.features), mels, keeps, strict=True):
+        torch.testing.assert_close(features, encoder(own[None], keep).features, atol=2e-3, rtol=1e-3)
 
 
 def test_a_sharded_half_precision_fine_tune_without_generation_settings_transcribes(folder):

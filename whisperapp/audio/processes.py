@@ -24,11 +24,11 @@ from .decoder import Decoded, Piece, TrackDecoder, TrackEnd
 from .demuxer import Demuxer
 
 SECONDS_EACH = 150  # Of sound, for a process to be worth starting.
-MAX_PROCESSES = 12  # More would only wait for the steps that take the sound in order.
+MAX_PROCESSES = 16  # More would only wait for the steps that take the sound in order.
 MAX_CHANNELS = 8  # Pieces wait whole, so each process holds memory in proportion.
 MAX_BYTE_RATE = 1 << 20  # A second. Beyond it the time goes on passing over the picture, in every process alike.
 USUAL_BYTE_RATE = 1 << 14
-OWN_PIECES = 1  # Decoded here, while the first process starts.
+OWN_PIECES = 1  # Decoded here, while the processes start.
 # Left to itself, glibc hands a piece's memory back to the system, and every page of the next one faults.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
@@ -39,8 +39,8 @@ def decoded(
     """All that follows `skip_to`, where the demuxer stands. `seconds` is how much will be read, if that is known."""
     decoder = TrackDecoder(demuxer)
     wanted = _process_count(demuxer, seconds, cores) if cores > 1 and decoder.is_divisible else 0
-    # Only one starts before the first window has been read, and none if a copy must be made: that would delay it.
-    early = min(wanted, not _in_memory(demuxer.file.raw))
+    # The first window is not delayed: it keeps a core, and does not wait for a copy to be made.
+    early = 0 if _in_memory(demuxer.file.raw) else min(wanted, cores - 1)
     with ExitStack() as stack, ExitStack() as running:
         file = cache(partial(_on_disk, demuxer.file.raw, stack))
         processes: dict[int, Iterator[Piece | None]] = {}

@@ -32,7 +32,6 @@ class Plan:
     group: int = 1  # Windows encoded at once.
     steps: int = 1  # Decoding steps between two looks at their results.
     looks_late: bool = False  # At the results of the steps before, so that the device always has the next ones queued.
-    fold_step: int = 1  # Windows are folded at multiples of this many frames, so that they can share a group.
     recorder: Callable[[], Recorder] | None = None
 
     @classmethod
@@ -64,7 +63,6 @@ class Plan:
             group=16,
             steps=4,
             looks_late=True,
-            fold_step=250,
             recorder=CudaRecorder,
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import torch
@@ -13,7 +14,7 @@ from ..errors import ModelError
 from ..models.forking import no_fork
 from ..models.whisper import Whisper
 from ..text.tokenizer import Tokenizer
-from ..threads import join, start_thread
+from ..threads import evaluated, join, start_thread
 from ..timing.heads import Heads
 from .plan import Plan
 from .runner import ModelRunner
@@ -40,6 +41,7 @@ class WorkerPool:
         self.plan, self._waiting = plan, WaitingQueue()
         heads, busy, device = cache(partial(choose_heads, model)), set[Worker](), model.ops.device
         self._workers = [Worker(model.ops.share_cores, plan.cores, busy) for _ in plan.slots]
+        self._unfetched = SimpleQueue[Callable[[], None] | None]()
         started = [Future[None]() for _ in plan.slots]
 
         def work(worker: Worker, slots: int, ready: Future[None]) -> None:
@@ -49,15 +51,18 @@ class WorkerPool:
                     scheduler = Scheduler(runner, self._waiting, slots, plan.group, plan.reserved)
                     if usual:
                         with suppress(torch.OutOfMemoryError):  # The first window will make the batch shrink.
-                            runner.warm_up(usual)
+                            runner.warm_up(usual, scheduler.group)
                 except BaseException as error:
                     return ready.set_exception(error)
                 ready.set_result(None)
+                fetchers = [start_thread("fetcher", self._fetch)] if plan.looks_late else []
                 try:
                     worker.run(no_fork()(scheduler.step))
                 finally:  # However this thread ends, no caller is left waiting.
                     self.stop()
                     scheduler.fail_all(_closed())
+                    self._unfetched.put(None)
+                    join(fetchers)
 
         shares = zip(self._workers, plan.slots, started, strict=True)
         self._threads = [start_thread("worker", partial(work, *share), stop=self.stop) for share in shares]
@@ -72,7 +77,7 @@ class WorkerPool:
         """Do one piece of work on a sequence. The first waits for a slot, and encodes the audio."""
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Deferred[T]] = loop.create_future()
-        is_new, sequence.reply = sequence.reply is None, partial(_deliver, loop, answer)
+        is_new, sequence.reply = sequence.reply is None, partial(self._reply, partial(_deliver, loop, answer))
         sequence.work = work
         if is_new:
             self._waiting.put(sequence)
@@ -94,6 +99,17 @@ class WorkerPool:
     def close(self) -> None:
         self.stop()
         join(self._threads)
+
+    def _reply(self, deliver: Callable[[Deferred[Any]], None], result: Deferred[Any]) -> None:
+        if self.plan.looks_late:
+            self._unfetched.put(lambda: deliver(evaluated(result).result))
+        else:
+            deliver(result)
+
+    def _fetch(self) -> None:
+        """A result may be far back in the device's queue. A call that waited for it could start no other window."""
+        while fetch := self._unfetched.get():
+            fetch()
 
     def _wake(self) -> None:
         for worker in self._workers:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..audio import RATE
-from ..audio.mel import log_mel
+from ..audio.mel import WINDOW, log_mel
 from ..models.cache import KVCache
 from ..models.operations import Cursor
 from ..models.readback import read_back
@@ -51,6 +51,7 @@ class ModelRunner:
         """`has_news` tells whether the scheduler may have something else to run."""
         self._model, self._tokenizer, self._heads, self._plan, self._has_news = model, tokenizer, heads, plan, has_news
         self._opening = [tokenizer.start_of_transcript]  # The latest search's first tokens, if it had no prompt.
+        self._languages = model.ops.integers(list(tokenizer.languages.values()))
 
     def resize(self, slots: int) -> range:
         vars(self).pop("_cache", None)
@@ -71,9 +72,10 @@ class ModelRunner:
         """Made when first needed, so that a shortage of memory meets the scheduler's recovery."""
         return self._model.decoder.new_cache(len(self._frames), self._plan.first_rows(len(self._frames)) + 1)
 
-    def warm_up(self, usual: Generate) -> None:
+    def warm_up(self, usual: Generate, group: int) -> None:
         """Take the cache's memory, load the libraries, and capture the step for each size of batch, all slots idle."""
-        list(self.encode({0: Sequence(np.zeros(LENGTH_STEP, np.float32), None, caller=None)}))
+        silence = Sequence(np.zeros(WINDOW, np.float32), None, caller=None)
+        list(self.encode(dict.fromkeys(range(group), silence)))
         if self._graphs:
             chain, chain_key = self._tables.combine([0], [usual.chain], padded_bound)
             shape = Shape(1, 1, range(1), 1, is_sampling=False, top_logprobs=0, has_slot_tables=True)
@@ -82,28 +84,28 @@ class ModelRunner:
         self.classify([0])[0]()
 
     def encode(self, sequences: dict[int, Sequence]) -> Iterator[None]:
-        """The sequences must be folded alike. Where windows are encoded singly, news pauses this between layers."""
+        """Where windows are encoded singly, news pauses this between layers."""
         model, cache, windows = self._model, self._cache, list(sequences.values())
         mel = log_mel(_stacked([window.samples for window in windows], model.ops.device), model.dimensions.mel_bins)
-        for audio in model.encoder.layers(mel, windows[0].keep, windows[0].merges):  # noqa: B007
+        for audio in model.encoder.layers(mel, [window.keep for window in windows], windows[0].merges):  # noqa: B007
             if self._plan.group == 1 and self._has_news():
                 yield
         model.decoder.fill_cross_kv(audio, cache, list(sequences))
-        for slot in sequences:
-            self._frames[slot] = audio.features.shape[1]
+        for slot, span in zip(sequences, audio.packing.spans, strict=True):
+            self._frames[slot] = span.length
             self._classified.pop(slot, None)
 
     def classify(self, slots: list[int]) -> dict[int, Deferred[FirstTokenProbs]]:
         """The search that follows is likely to open as the latest did. Reading that now saves `begin` a pass."""
         decoder, openings = self._model.decoder, dict.fromkeys(slots, self._opening)
         tokens, cursor = self._from_start(openings)
-        logits = read_back(decoder.logits(decoder(tokens[:, None], cursor, self._cache)[:, :, :1]))
+        logits = decoder.logits(decoder(tokens[:, None], cursor, self._cache)[:, :, :1])[:, 0, 0]
+        no_speech = logits.softmax(1)[:, self._tokenizer.no_speech, None]
+        found = read_back(torch.cat([no_speech, logits[:, self._languages].softmax(1)], dim=1))
         self._classified |= openings
 
         def probabilities(row: int) -> FirstTokenProbs:
-            own = torch.from_numpy(logits()[row, 0, 0])
-            languages = own[list(self._tokenizer.languages.values())].softmax(0).numpy()
-            return FirstTokenProbs(float(own.softmax(0)[self._tokenizer.no_speech]), languages)
+            return FirstTokenProbs(float(found()[row, 0]), found()[row, 1:].copy())
 
         return {slot: partial(probabilities, row) for row, slot in enumerate(slots)}
 

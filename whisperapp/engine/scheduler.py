@@ -10,6 +10,7 @@ from .sequence import Attend, Classify, Deferred, Generate, Sequence
 from .waiting import WaitingQueue
 
 MOST_FAVOURS = 80  # Batches in a row that leave out all but urgent windows: enough for a sentence.
+PATIENCE = 6  # Batches of steps for which part of a group waits for the rest.
 RECOVERY = 4  # Full batches that pass, after a shortage of memory, before the batch grows back.
 MOST_RECOVERY = 256  # That doubles with each shortage, up to this.
 
@@ -58,9 +59,14 @@ class Scheduler:
         self._planned, self._group, self._reserved = slots, group, reserved
         self._slots: dict[int, Slot] = {}  # Those in use, oldest first.
         self._free_rows: list[int] = []
-        self._turn = self._favours = 0
+        self._turn = self._favours = self._waited = 0
         self._recovery, self._until_regrowth = RECOVERY, 0
         self._resize(slots)
+
+    @property
+    def group(self) -> int:
+        """Windows to encode at once."""
+        return max(min(self._group, self._capacity // 4), 1)
 
     def step(self) -> bool:
         """Run one batch. False if there is nothing to run until a caller asks for more."""
@@ -93,9 +99,7 @@ class Scheduler:
         if self._waiting and len(self._slots) < self._capacity and self._admit():
             slots = self._favoured()
         if new := [index for index, slot in slots.items() if not slot.is_encoded]:
-            keep = slots[new[0]].sequence.keep
-            alike = [index for index in new if slots[index].sequence.keep == keep]
-            return self._encode, self._together(alike[: self._group])
+            return self._encode, self._together(new[: self._group])
         batches: dict[Hashable, list[int]] = {}
         for index, slot in slots.items():
             if slot.rows:
@@ -125,11 +129,15 @@ class Scheduler:
 
     def _admit(self) -> bool:
         free = [index for index in range(self._capacity) if index not in self._slots]
-        group = max(min(self._group, self._capacity // 4), 1)
-        reserved = self._reserved if self._capacity == self._planned else 0
+        reserved, group = self._reserved if self._capacity == self._planned else 0, self.group
         # The encoder does better with several windows at once, so a caller who has slots waits for a group of them.
         is_crowded = len(free) - reserved < group
         is_crowded |= any(slot.sequence.is_urgent or slot.encoding for slot in self._slots.values())
+        if not is_crowded and len(self._waiting) < group and any(slot.rows for slot in self._slots.values()):
+            self._waited += 1
+            is_crowded = self._waited <= PATIENCE
+        if not is_crowded:
+            self._waited = 0
         for taken, index in enumerate(free[:group]):
             only_new = is_crowded or len(free) - taken <= reserved
             sequence = self._waiting.take({slot.sequence.caller for slot in self._slots.values()} if only_new else ())

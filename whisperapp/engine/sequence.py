@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# A result that may still be on the device. Its caller's thread fetches it, so the device's thread never waits.
+# A result that may still be on the device. Another thread fetches it, so the device's thread never waits.
 Deferred = Callable[[], T]
 
 

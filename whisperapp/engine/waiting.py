@@ -14,8 +14,9 @@ class WaitingQueue:
         self._lock = Lock()
         self._callers: dict[Hashable, list[Sequence]] = {}  # In the order of their turns.
 
-    def __bool__(self) -> bool:
-        return bool(self._callers)
+    def __len__(self) -> int:
+        with self._lock:
+            return sum(map(len, self._callers.values()))
 
     def put(self, sequence: Sequence) -> None:
         with self._lock:

@@ -20,8 +20,7 @@ LEAST_RANGE = 30.0  # Decibels from a window's quiet frames to its loud ones.
 
 def fold_at(call: Call, window: Window) -> int | None:
     """The frame from which the padding is folded."""
-    step = call.engine.plan.fold_step
-    keep = math.ceil((window.duration + UNFOLDED_MARGIN) / TIMESTAMP_STEP / step) * step
+    keep = math.ceil((window.duration + UNFOLDED_MARGIN) / TIMESTAMP_STEP)
     return keep if _is_foldable(call, window) and keep * TIMESTAMP_STEP <= LATEST_FOLD else None
 
 

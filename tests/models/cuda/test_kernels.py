@@ -13,16 +13,17 @@ from tests.engine.gpu import MODEL
 from tests.media import TEXTS, speech, wer
 from whisperapp import Transcriber
 from whisperapp.engine import engine
-from whisperapp.engine.plan import Plan
-from whisperapp.models.cuda import attention, check, cross_kv, norm
+from whisperapp.models.cuda import attention, check, cross_kv, encoder, norm
 from whisperapp.models.cuda.operations import CudaOperations, Kernel
 from whisperapp.models.operations import HEAD, Cursor, Operations
+from whisperapp.models.packing import Packing
 
 IS_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning") if IS_INTERPRETED else pytest.mark.cuda
 DEVICE = torch.device("cpu" if IS_INTERPRETED else "cuda")
 PLAIN, WIDTH = Operations(torch.device("cpu"), torch.float32), 2 * HEAD
 USUAL = set(Kernel) - {Kernel.KV8, Kernel.FLOAT8}
+SIZES = (65, 0), (1, 1), (300, 140)  # Windows' lengths, and their frames without a bias.
 TOLERANCES = {torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 
 
@@ -60,9 +61,9 @@ def at_slots(ops, slots, is_live=None):
 def test_cross_attention_reads_each_slots_own_frames_and_nothing_older(dtype, multiprocessors, queries, kv8):
     def case(ops, random):
         cache = ops.new_cross_kv(5, 300, WIDTH)
-        ops.write_cross_kv(cache, [3, 0], random(2, 200, 2 * WIDTH) * torch.nan, None)
-        for slot, length in (3, 65), (0, 1), (4, 300):
-            ops.write_cross_kv(cache, [slot], random(1, length, 2 * WIDTH), random(length) if slot == 3 else None)
+        stale, packing = (check.random_packing(ops, random, *sizes) for sizes in ([(200, 0)] * 2, SIZES))
+        ops.write_cross_kv(cache, [3, 0], random(1, 400, 2 * WIDTH) * torch.nan, stale)
+        ops.write_cross_kv(cache, [3, 0, 4], random(1, 366, 2 * WIDTH), packing)
         yield ops.cross_attention(random(3, queries, WIDTH), cache, at_slots(ops, [4, 0, 3]))
         yield ops.read_keys(cache, ops.integers([4, 3]), 1, 65)
 
@@ -74,7 +75,9 @@ def test_an_overflow_shows_in_its_own_window_and_a_dead_one_reads_nothing(multip
     ops = tuned(torch.float16, *[Kernel.KV8] * kv8, multiprocessors=multiprocessors)
     cache, kv = ops.new_cross_kv(5, 300, WIDTH), ops.place(torch.ones(3, 100, 2 * WIDTH))
     kv[:2, 70] = torch.nan
-    ops.write_cross_kv(cache, [0, 1, 2], kv, None)
+    ops.write_cross_kv(
+        cache, [0, 1, 2], kv.view(1, 300, -1), Packing.of([(100, 100)] * 3, kv.new_zeros(300), ops.integers)
+    )
     live, dead, sound = ops.cross_attention(kv[:, :2, :WIDTH], cache, at_slots(ops, [0, 1, 2], [1, 0, 1]))
     assert live.isnan().all() and (dead == 0).all() and ((sound - 1).abs() < 0.01).all()
 
@@ -104,9 +107,13 @@ def test_a_prompt_does_not_use_torchs_attention_which_may_plan_anew_for_each_len
     assert all(each.isfinite().all() for each in check.results(Kernel.SELF_ATTENTION, tuned(torch.float16)))
 
 
-@pytest.mark.parametrize("frames", [1, 131])
-def test_folded_attention(dtype, frames):
-    agree(lambda ops, random: [ops.encoder_attention(random(2, frames, 3 * WIDTH), random(frames))], tuned(dtype))
+@pytest.mark.parametrize("sizes", [SIZES, [(128, 128), (131, 131)]])
+def test_the_encoders_attention_keeps_to_each_window(dtype, sizes):
+    def case(ops, random):
+        packing = check.random_packing(ops, random, *sizes)
+        yield ops.encoder_attention(random(1, len(packing.bias), 3 * WIDTH), packing)
+
+    agree(case, tuned(dtype))
 
 
 def test_layers_that_feed_one_another_give_what_each_gives_alone(dtype):
@@ -126,14 +133,14 @@ def test_an_input_is_prepared_for_one_layer_and_one_tensor_only():
 def test_float8_layers_stay_near_the_plain_ones():
     if not IS_INTERPRETED and torch.cuda.get_device_capability() < (8, 9):
         pytest.skip("this card has no float8")
-    agree(check._layers, tuned(torch.bfloat16, Kernel.FLOAT8), check.FLOAT8_TOLERANCE)
+    agree(check._layers, tuned(torch.float16, Kernel.FLOAT8), check.FLOAT8_TOLERANCE)
 
 
 def test_a_kernel_that_is_wrong_or_does_not_compile_gives_way_and_the_others_stay(monkeypatch):
     def fails(*_):
         raise RuntimeError("no C compiler")
 
-    monkeypatch.setattr("whisperapp.models.cuda.operations.biased_attention", lambda qkv, bias: qkv[..., :WIDTH])
+    monkeypatch.setattr("whisperapp.models.cuda.operations.encoder_attention", lambda qkv, _: qkv[..., :WIDTH])
     monkeypatch.setattr("whisperapp.models.cuda.operations.causal_attention", fails)
     with pytest.warns(match="without the CUDA kernel") as warned:
         ops = check.checked_operations(DEVICE, torch.float16, USUAL | {Kernel.KV8}, 2)
@@ -145,12 +152,10 @@ def test_a_kernel_that_is_wrong_or_does_not_compile_gives_way_and_the_others_sta
 
 def test_a_clip_through_all_the_kernels_gets_the_reference_tokens_and_word_times(monkeypatch):
     if IS_INTERPRETED:  # Its time goes by the number of blocks, whatever their size.
-        for module, name in (attention, "KEYS"), (attention, "ENCODER_QUERIES"), (cross_kv, "FRAMES"), (norm, "ROWS"):
-            monkeypatch.setattr(module, name, 32 if module is norm else 512)
-        monkeypatch.setattr(norm, "LANES", (512, 8192))
-
-    suiting = Plan.suiting  # Where the padding is folded moves the word times, so both must fold alike.
-    monkeypatch.setattr(Plan, "suiting", lambda *arguments: replace(suiting(*arguments), fold_step=250))
+        for module, name in (attention, "KEYS"), (encoder, "KEYS"), (encoder, "QUERIES"), (cross_kv, "FRAMES"):
+            monkeypatch.setattr(module, name, 512)
+        monkeypatch.setattr(norm, "ROWS", 32)
+        monkeypatch.setattr(norm, "WIDEST_NORM", 512)
 
     def heard(transcriber):
         [segment] = transcriber.transcribe(speech("short"), language="en", beam_size=2, word_timestamps=True).segments

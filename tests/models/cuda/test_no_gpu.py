@@ -25,7 +25,7 @@ from whisperapp.engine.search import Search, Shape
 from whisperapp.engine.sequence import Attend, BatchKey, Sequence
 from whisperapp.models.backends import CUDA_PRECISIONS
 from whisperapp.models.checkpoint import Checkpoint
-from whisperapp.models.cuda import attention, causal, check, cross_kv, norm
+from whisperapp.models.cuda import attention, causal, check, cross_kv, encoder, norm
 from whisperapp.models.cuda.operations import CudaOperations
 from whisperapp.models.whisper import Whisper
 from whisperapp.models.widened import widened
@@ -37,9 +37,9 @@ from whisperapp.timing.heads import Heads
 SHARED_MEMORY = {75: 64 * 1024, 80: 163 * 1024, 89: 99 * 1024, 90: 227 * 1024}  # The most that one block can have.
 KERNELS = {
     each
-    for module in (attention, causal, cross_kv, norm)
+    for module in (attention, causal, cross_kv, encoder, norm)
     for each in vars(module).values()
-    if isinstance(each, triton.JITFunction)
+    if isinstance(each, triton.JITFunction) and each is not encoder._add_block
 }
 
 
@@ -68,7 +68,7 @@ def compiled_for(monkeypatch, capability):
 
 
 def run_checks(capability, precision):
-    dtype = CUDA_PRECISIONS.get(precision) or getattr(torch, precision)
+    dtype = torch.float16 if precision in CUDA_PRECISIONS else getattr(torch, precision)
     for kernel in check.suited_kernels(divmod(capability, 10), precision):
         list(check.results(kernel, CudaOperations(torch.device("cpu"), dtype, {kernel}, 16)))
 
@@ -88,7 +88,8 @@ def run_checks(capability, precision):
 def test_every_kernel_compiles_for_the_card_and_fits_its_shared_memory(monkeypatch, capability, precision):
     compiled = compiled_for(monkeypatch, capability)
     run_checks(capability, precision)
-    assert set(compiled.values()) == KERNELS
+    unused = {encoder._attend_within_window} if capability < 80 else set()
+    assert set(compiled.values()) == KERNELS - unused - (set() if "float8" in precision else {norm._quantise})
     for binary in compiled:
         assert binary.asm["cubin"] and binary.metadata.shared <= SHARED_MEMORY[capability], binary.name
 
