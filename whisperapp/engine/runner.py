@@ -92,8 +92,7 @@ class ModelRunner:
                 yield
         model.decoder.fill_cross_kv(audio, cache, list(sequences))
         for slot, span in zip(sequences, audio.packing.spans, strict=True):
-            self._frames[slot] = span.length
-            self._classified.pop(slot, None)
+            self._frames[slot], self._classified[slot] = span.length, []
 
     def classify(self, slots: list[int]) -> dict[int, Deferred[FirstTokenProbs]]:
         """The search that follows is likely to open as the latest did. Reading that now saves `begin` a pass."""
@@ -113,6 +112,7 @@ class ModelRunner:
         """The scheduler asks again for the slots that do not fit in one pass."""
         work = dict(list(work.items())[:ATTENTION_GROUP])
         tokens, cursor = self._from_start({slot: each.tokens for slot, each in work.items()})
+        self._classified |= {slot: [] for slot in work}
         frames = [each.frames for each in work.values()]
         attention = read_back(self._heads().attention(self._model, self._cache, tokens, cursor, frames))
 
@@ -124,7 +124,7 @@ class ModelRunner:
     def begin(self, work: dict[int, Generate], rows: dict[int, list[int]]) -> None:
         """Read each prompt and prefix up to its last token, which the first step takes."""
         known = {slot: (each.prompt + each.prefix)[:-1] for slot, each in work.items()}
-        if unread := {slot: row for slot, row in known.items() if self._classified.pop(slot, []) != row and row}:
+        if unread := {slot: row for slot, row in known.items() if row and row != self._classified[slot]}:
             tokens, cursor = self._from_start(unread)
             self._model.decoder(tokens[:, None], cursor, self._cache)
         if (needed := max(map(max, rows.values())) + 2) > self._cache.rows:  # The last row is the spare one.
@@ -133,7 +133,7 @@ class ModelRunner:
             self._cache.grow(needed)
         for slot, each in work.items():
             self._search(each.key).begin(slot, each, rows[slot])
-            self._active[slot] = ActiveSearch(each, len(each.prefix))
+            self._active[slot], self._classified[slot] = ActiveSearch(each, len(each.prefix)), []
             if known[slot][:1] == self._opening[:1] and not each.prefix:
                 self._opening = known[slot]
 
@@ -212,8 +212,6 @@ class ModelRunner:
 
     def _from_start(self, rows: dict[int, list[int]]) -> tuple[Tensor, Cursor]:
         """Each slot's tokens [n, t]. What is written past a shorter row's end is overwritten before it is read."""
-        for slot in rows:
-            self._classified.pop(slot, None)
         longest, frames = max(map(len, rows.values())), max(self._frames[slot] for slot in rows)
         padded = [row + [self._tokenizer.end_of_text] * (longest - len(row)) for row in rows.values()]
         return self._model.ops.integers(padded), self._model.decoder.from_start(list(rows), longest, frames)
