@@ -1,5 +1,6 @@
 """One window's way from its first token to its segments: attempts, checks, retries and word times."""
 
+import asyncio
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import numpy as np
 
 from ..engine.sequence import Attend, Classify, FirstTokenProbs, Generate, Sequence
 from ..errors import ModelError
+from ..threads import in_thread
 from ..timing.words import Utterance, time_words
 from ..transcript import Hypothesis, Segment, Word
 from ..windows.window import Window, frames
@@ -226,7 +228,8 @@ class WindowDecoder:
         utterance = Utterance(window.samples, window.voice, self.language, task, texts, spans, logprobs)
         opening = tokenizer.start(self.language, task, timestamps=False)
         attention = await self._engine.run(self._sequence, Attend(sum(texts, opening), utterance.frames))
-        return time_words(utterance, attention[len(opening) - 1 :], tokenizer)
+        # On a GPU, this would take the call's thread longer than the window takes the device.
+        return await asyncio.wrap_future(in_thread(time_words, utterance, attention[len(opening) - 1 :], tokenizer))
 
     def _segment(self, draft: Draft, line: Line, words: list[Word]) -> Segment:
         text = self.request.tokenizer.decode(line.text_tokens)

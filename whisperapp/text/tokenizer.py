@@ -57,6 +57,7 @@ class Tokenizer:
             raise ModelError(f"the tokenizer of model {self._name!r} does not fit its {self.size} tokens")
         self._special |= {f"<|{step / 50:.2f}|>": self.first_timestamp + step for step in range(TIMESTAMPS)}
         self._special["<|endoftext|>"] = self.end_of_text
+        self._spelt: dict[int, bytes] = {}
         self._special_names = {token: name for name, token in self._special.items()}
         # English-only models list the language tokens, but were not trained on them.
         multilingual = checkpoint.generation.get("is_multilingual", self.size > min(_FAMILIES))
@@ -127,6 +128,11 @@ class Tokenizer:
 
     def token_bytes(self, token: int) -> bytes:
         """A token's UTF-8, which may hold part of a character."""
+        if (spelling := self._spelt.get(token)) is None:
+            spelling = self._spelt[token] = self._spell(token)
+        return spelling
+
+    def _spell(self, token: int) -> bytes:
         if not 0 <= token < self.size:
             raise OptionError(f"model {self._name!r} has no token {token}: ids run from 0 to {self.size - 1}")
         if token in self._special_names:
@@ -136,7 +142,7 @@ class Tokenizer:
     @cached_property
     def spellings(self) -> tuple[bytes, ...]:
         """`token_bytes` of every text token."""
-        return tuple(map(self.token_bytes, range(self.end_of_text)))
+        return tuple(map(self._spell, range(self.end_of_text)))
 
     def _named(self, *names: str) -> int:
         for name in names:

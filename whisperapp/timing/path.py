@@ -1,7 +1,5 @@
 """Walk through a window frame by frame, giving each to the token that attends to it or to a pause."""
 
-from functools import reduce
-
 import numpy as np
 import torch
 
@@ -20,10 +18,13 @@ BANDS = [2, 12, 30, 70]  # Lower edges in 50 Hz bins, so that hum hides no "s", 
 
 def pause_scores(samples: np.ndarray, voice: np.ndarray | None, frames: int) -> np.ndarray:
     """How well each frame does as a pause, by its level against its surroundings and by the voice detector."""
-    framed = np.pad(samples[: frames * STEP], (0, max(0, frames * STEP - len(samples)))).reshape(frames, STEP)
-    spectra = torch.fft.rfft(torch.from_numpy(framed) * torch.hann_window(STEP, False, device="cpu")).numpy()
+    framed = (np.pad(samples, (0, STEP)) if len(samples) < frames * STEP else samples)[: frames * STEP]
+    spectra = torch.fft.rfft(
+        torch.from_numpy(framed).view(frames, STEP) * torch.hann_window(STEP, False, device="cpu")
+    ).numpy()
     level = 10 * np.log10(np.add.reduceat(spectra.real**2 + spectra.imag**2, BANDS, axis=1) + 1e-10)
-    noise = _around(np.minimum, _around(np.add, level, 1) / 3, 75)
+    edged = _edged(level, 1)
+    noise = _around(np.minimum, (edged[:-2] + level + edged[2:]) / 3, 75)
     peak = _around(np.maximum, level.max(1, keepdims=True), 25)
     audible = np.minimum(level - noise - ABOVE_NOISE, level - peak + BELOW_PEAK).max(1)
     scores = PAUSE_SCORE - np.clip(audible / 2, -2, 1)
@@ -35,14 +36,20 @@ def pause_scores(samples: np.ndarray, voice: np.ndarray | None, frames: int) -> 
 def token_frames(attention: np.ndarray, pauses: np.ndarray, opens_word: np.ndarray) -> np.ndarray:
     """Each token's first frame and the frame after its last, [tokens, 2], from attention [tokens, frames]."""
     split = -(-len(attention) // len(pauses))  # Every token needs a frame, even in text far too long for its audio.
-    scores = np.log(np.nan_to_num(attention) + FLOOR, dtype=np.float32)
+    scores = np.log(np.fmax(attention, 0) + FLOOR, dtype=np.float32)
     return _best_path(scores.T.repeat(split, axis=0), pauses.repeat(split), opens_word) / split  # type: ignore[no-any-return]
 
 
-def _around(combine: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
-    """Each of values [frames, bands] combined with those within `reach` frames of it."""
-    padded = np.pad(values, ((reach, reach), (0, 0)), "edge")
-    return reduce(combine, (padded[shift : shift + len(values)] for shift in range(2 * reach + 1)))
+def _around(extreme: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
+    """The least or greatest of values [frames, bands] within `reach` frames of each. Each pass doubles the span."""
+    values, span = _edged(values, reach), 1
+    while step := min(span, 2 * reach + 1 - span):
+        values, span = extreme(values[:-step], values[step:]), span + step
+    return values
+
+
+def _edged(values: np.ndarray, reach: int) -> np.ndarray:
+    return values.take(np.arange(-reach, len(values) + reach), axis=0, mode="clip")
 
 
 @cached_jit
