@@ -18,10 +18,9 @@ BANDS = [2, 12, 30, 70]  # Lower edges in 50 Hz bins, so that hum hides no "s", 
 
 def pause_scores(samples: np.ndarray, voice: np.ndarray | None, frames: int) -> np.ndarray:
     """How well each frame does as a pause, by its level against its surroundings and by the voice detector."""
-    framed = (np.pad(samples, (0, STEP)) if len(samples) < frames * STEP else samples)[: frames * STEP]
-    spectra = torch.fft.rfft(
-        torch.from_numpy(framed).view(frames, STEP) * torch.hann_window(STEP, False, device="cpu")
-    ).numpy()
+    padded = np.pad(samples, (0, STEP)) if len(samples) < frames * STEP else samples
+    framed = torch.from_numpy(padded[: frames * STEP]).view(frames, STEP)
+    spectra = torch.fft.rfft(framed * torch.hann_window(STEP, False, device="cpu")).numpy()
     level = 10 * np.log10(np.add.reduceat(spectra.real**2 + spectra.imag**2, BANDS, axis=1) + 1e-10)
     edged = _edged(level, 1)
     noise = _around(np.minimum, (edged[:-2] + level + edged[2:]) / 3, 75)
