@@ -3,11 +3,11 @@
 ARG DEVICE=cpu
 
 # PyTorch's own index has a build without CUDA's several gigabytes.
-FROM python:3.12-slim AS cpu
+FROM python:3.14-slim AS cpu
 RUN pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu torch torchaudio
 
 # PyPI's build brings CUDA's libraries, so the host needs only its driver. Triton compiles a small launcher in C.
-FROM python:3.12-slim AS cuda
+FROM python:3.14-slim AS cuda
 RUN apt-get update \
     && apt-get install -y --no-install-recommends gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/* \

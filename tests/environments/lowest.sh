@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Install exactly the lower bound of every dependency, and run the sample through the command and the server.
-# Run it with Python 3.11 as python3. Arguments are more requirements, such as pytest, for use in the environment after.
+# Arguments are more requirements, such as pytest, for use in the environment after.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 root=${LOWEST_ROOT:-$HOME/.cache/whisperapp}/lowest
 
-python3 -m venv --clear "$root"  # A package left from before could hide one that a dependency fails to declare.
-python3 - >"$root/bounds.txt" <<'END'
+python3.14 -m venv --clear "$root"  # A package left from before could hide one that a dependency fails to declare.
+python3.14 - >"$root/bounds.txt" <<'END'
 import tomllib
 
 with open("pyproject.toml", "rb") as file:
