@@ -49,7 +49,7 @@ def own_hotwords(transcriber: Transcriber, samples: np.ndarray, words: list[str]
             for _ in range(rounds)
         ]
     alike, own = (min(turn[kind][1] for turn in turns) for kind in (0, 1))
-    same = sum(map(str.__eq__, turns[0][1][0], map(hear, clips, lists)))
+    same = sum(map(str.__eq__, turns[0][1][0], map(hear, clips, lists, strict=True), strict=True))
     print(f"{CALLERS} callers with their own hotwords: {alike / own:.0%} of the throughput of {CALLERS} alike")
     print(f"The same text as alone: {same} of {CALLERS}")
 

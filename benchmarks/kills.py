@@ -129,7 +129,7 @@ def report(run: Run, jobs: list[dict], results: dict[str, Transcript], unbroken:
             "Running jobs hit by a kill; seams": f"{run.interrupted}; {sum(map(len, run.seams.values()))}",
             "Words lost or added at seams": sum(len(words) for *_, words in at_seams),
             "Longest run of words lost or added anywhere": max((len(words) for *_, words in everywhere), default=0),
-            "Transcripts identical to the unbroken run's": sum(map(str.__eq__, *texts)),
+            "Transcripts identical to the unbroken run's": sum(map(str.__eq__, *texts, strict=True)),
             "WER %, with kills and unbroken": "{:.2f}, {:.2f}".format(
                 *(error_rate(references, each, languages) for each in texts)
             ),

@@ -12,12 +12,10 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 from .corpus import CACHE, RATE, Item, building, digest, read_samples, write_wav
 from .engines import ENGINES, Heard, Job, Transcribe
-
-T = TypeVar("T")
 
 WARM_UP_SECONDS = 10
 WITHOUT_AVX512 = {
@@ -51,7 +49,7 @@ def set_environment(threads: int, avx512: bool = True) -> None:
     os.environ |= {} if avx512 else WITHOUT_AVX512
 
 
-def isolated(function: Callable[..., T], *arguments: Any) -> T:
+def isolated[T](function: Callable[..., T], *arguments: Any) -> T:
     """Call a function in a new process. Unlike a spawned one, a fork server's child inherits no memory peak."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(function, *arguments).result()
@@ -89,7 +87,7 @@ def hear(transcribe: Transcribe, job: Job, items: list[Item]) -> Iterator[tuple[
         yield from zip(group, transcribe([item.audio for item in group], language), strict=True)
 
 
-def timed(function: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+def timed[T](function: Callable[..., T], *arguments: Any) -> tuple[T, float]:
     started = perf_counter()
     return function(*arguments), perf_counter() - started
 

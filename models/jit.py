@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def cached_jit(function: F) -> F:
+def cached_jit[F: Callable[..., Any]](function: F) -> F:
     """`njit(cache=True, nogil=True)`, except that trouble with the cache never fails a call."""
     compiled = numba.njit(nogil=True)(function)
     enable_cache(compiled, function)

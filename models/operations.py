@@ -62,7 +62,7 @@ class Linear:
             x = F.gelu(x)
         return x if residual is None else x.add_(residual)
 
-    def feeds(self, layer: "Linear") -> None:
+    def feeds(self, layer: Linear) -> None:
         """Say which layer reads this one's result next, so that a backend can do its norm in the same pass."""
 
     def rows(self, indices: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ class Operations:
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype)
 
-    def for_encoder(self) -> "Operations":
+    def for_encoder(self) -> Operations:
         """The operations for the encoder's layers, which may work in a narrower format than the rest."""
         return self
 
@@ -154,7 +154,7 @@ class Operations:
         visible = (steps <= positions[..., None]).expand(n, g, t, -1).flatten(0, 1)[:, None]
         return join_heads(F.scaled_dot_product_attention(q, k, v, visible)).view(n, g, t, width)
 
-    def run_layers(self, layers: Layers, x: Tensor, cursor: Cursor, cache: "KVCache") -> Tensor:
+    def run_layers(self, layers: Layers, x: Tensor, cursor: Cursor, cache: KVCache) -> Tensor:
         """One pass of the decoder over x [n, g, t, d], which a backend may replay from an earlier one."""
         return layers(x, cursor)
 

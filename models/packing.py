@@ -21,7 +21,7 @@ class Packing:
     bias: Tensor  # [frames], added to each key's score: the log of how many frames it stands for.
 
     @classmethod
-    def of(cls, sizes: Sequence[tuple[int, int]], bias: Tensor, integers: Callable[[Any], Tensor]) -> "Packing":
+    def of(cls, sizes: Sequence[tuple[int, int]], bias: Tensor, integers: Callable[[Any], Tensor]) -> Packing:
         """From each window's length and unbiased frames."""
         starts = accumulate((length for length, _ in sizes), initial=0)
         spans = [Span(start, *size) for size, start in zip(sizes, starts, strict=False)]

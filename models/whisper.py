@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,8 +16,6 @@ from .folding import fold_for, kept_frames
 from .merging import Encoded, merge_frames, merge_schedule
 from .operations import ALIGNMENT, HEAD, CrossKV, Cursor, Operations
 from .packing import Packing
-
-T = TypeVar("T")
 
 
 class Block:
@@ -198,7 +195,7 @@ class Whisper:
         self.decoder = Decoder(weights, dimensions, ops)
 
 
-def _last(results: Iterator[T]) -> T:
+def _last[T](results: Iterator[T]) -> T:
     """Each earlier one is freed in turn."""
     return deque(results, maxlen=1)[0]
 

@@ -33,7 +33,7 @@ class History:
         """[rows, span], true where `tokens` holds a generated token."""
         return torch.arange(self.tokens.shape[1], device=self.tokens.device) < self.lengths[:, None]
 
-    def select(self, rows: Tensor) -> "History":
+    def select(self, rows: Tensor) -> History:
         """Some of the rows, as a user's processor sees them."""
         return History(self.tokens[rows], self.lengths[rows], self.speech_end[rows])
 

@@ -71,7 +71,7 @@ class SuffixTable(Rule):
 
 def _hash(symbols: Sequence[int], context: int) -> int:
     """Sums wrap around as int64 does."""
-    total: int = sum(map(mul, reversed(symbols), _WEIGHTS)) + _LENGTHS[len(symbols) - 1] + context
+    total: int = sum(map(mul, reversed(symbols), _WEIGHTS, strict=False)) + _LENGTHS[len(symbols) - 1] + context
     return total % 2**63 + _SIGN
 
 

@@ -5,12 +5,10 @@ from contextlib import contextmanager
 from dataclasses import Field, field, fields
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 from .errors import OptionError
 from .hints import hint
-
-T = TypeVar("T")
 
 
 def option(
@@ -56,7 +54,7 @@ def is_optional(declared: Field[Any]) -> bool:
     return type(None) in alternatives(declared)
 
 
-def checked(kind: type[T], given: dict[str, Any]) -> T:
+def checked[T](kind: type[T], given: dict[str, Any]) -> T:
     """Build the dataclass `kind` from a user's values, or raise an `OptionError` that names the bad one."""
     refuse_unknown(kind, given)
     with _as_option_error():

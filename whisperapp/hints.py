@@ -4,12 +4,8 @@ from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from functools import wraps
 from string import Formatter
-from typing import ParamSpec, TypeVar
 
 from .errors import OptionError
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # The other tools' names, and the advice for them. Our own names stand in braces.
 _ADVICE = {
@@ -57,7 +53,7 @@ def hint(name: str, known: Collection[str], spell: Callable[[str], str] = repr) 
     return f"did you mean {' or '.join(map(spell, close))}?" if close else None
 
 
-def options_by_name(function: Callable[P, T]) -> Callable[P, T]:
+def options_by_name[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """faster-whisper also takes its options by position. Those get our own error."""
     most = function.__code__.co_argcount
 

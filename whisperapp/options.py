@@ -207,7 +207,7 @@ class Options:
     processors: tuple[Callable[..., Any], ...] = option((), "Your own logits processors", python_only=True)
 
     @classmethod
-    def parse(cls, **given: Any) -> "Options":
+    def parse(cls, **given: Any) -> Options:
         """Check a user's options. A lone value stands for a list of one, and a mapping for its pairs."""
         given = {name: value for name, value in given.items() if value is not None or name not in _UNSET_BY_NONE}
         for name in given.keys() & _LISTS:

@@ -13,11 +13,9 @@ from concurrent.futures import Future
 from contextlib import closing, suppress
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from .models.threads import set_torch_threads
-
-T = TypeVar("T")
 
 EXIT_SECONDS = 1.0  # How long an exit waits for a thread that cannot be told to stop, such as one that reads a pipe.
 _END: Any = object()
@@ -47,20 +45,20 @@ def join(threads: Iterable[Thread]) -> None:
             thread.join()
 
 
-def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
+def in_thread[T](function: Callable[..., T], *arguments: Any) -> Future[T]:
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
     start_thread("task", lambda: _resolve(future, function, *arguments))
     return future
 
 
-def evaluated(function: Callable[[], T]) -> Future[T]:
+def evaluated[T](function: Callable[[], T]) -> Future[T]:
     """Its result or its error, for another thread to take."""
     _resolve(future := Future[T](), function)
     return future
 
 
-async def iterate_in_thread(items: Generator[T, None, None], name: str) -> AsyncGenerator[T, None]:
+async def iterate_in_thread[T](items: Generator[T], name: str) -> AsyncGenerator[T]:
     """Take items as they are asked for, on one thread, which may block on them without holding up the loop."""
     asked: SimpleQueue[Future[T] | None] = SimpleQueue()
 
@@ -82,7 +80,7 @@ async def iterate_in_thread(items: Generator[T, None, None], name: str) -> Async
         asked.put(None)
 
 
-def _resolve(future: Future[T], function: Callable[..., T], *arguments: Any) -> None:
+def _resolve[T](future: Future[T], function: Callable[..., T], *arguments: Any) -> None:
     try:
         future.set_result(function(*arguments))
     except BaseException as error:

@@ -153,7 +153,7 @@ class Transcriber:
         return align(self.transcribe, audio, script, progress, self._settings.threads, **options)
 
     @options_by_name
-    def live(self, **options: Any) -> "Live":
+    def live(self, **options: Any) -> Live:
         """Captions for audio that is still arriving."""
         from .live.captions import Live
 
@@ -217,7 +217,7 @@ class Transcriber:
                 weakref.finalize(self, self._engines[name].stop)
             return self._engines[name]
 
-    def _speakers(self, engine: Engine) -> "SpeakerModel":
+    def _speakers(self, engine: Engine) -> SpeakerModel:
         from .speakers.model import SpeakerModel
 
         with self._loading:

@@ -101,7 +101,7 @@ class Transcript:
         in_order = sorted(self.segments, key=lambda segment: segment.start)
         return list(dict.fromkeys(segment.speaker for segment in in_order if segment.speaker))
 
-    def rename_speakers(self, names: Mapping[str, str] | Sequence[str]) -> "Transcript":
+    def rename_speakers(self, names: Mapping[str, str] | Sequence[str]) -> Transcript:
         """A copy with new names, given by old name or in order of first speech. Two with one name become one."""
         known = self.speakers
         has = f"the transcript has {', '.join(map(repr, known)) or 'no speakers':.200}"
@@ -128,7 +128,7 @@ class Transcript:
 
     # The subtitles package is built on these types, so the methods below import it when called.
 
-    def as_cues(self, **style: Any) -> "Transcript":
+    def as_cues(self, **style: Any) -> Transcript:
         """A shaped copy, with a segment for each cue. `style` takes the fields of `Style`, here and below."""
         from .subtitles.shaping import as_cues
         from .subtitles.style import Style
@@ -161,13 +161,13 @@ class Transcript:
         return to_dict(self)
 
     @staticmethod
-    def from_dict(data: Any) -> "Transcript":
+    def from_dict(data: Any) -> Transcript:
         from .subtitles.stored import from_dict
 
         return from_dict(data)
 
     @staticmethod
-    def load(path: str | PathLike[str], encoding: str | None = None, frame_rate: float | None = None) -> "Transcript":
+    def load(path: str | PathLike[str], encoding: str | None = None, frame_rate: float | None = None) -> Transcript:
         """Read a subtitle file or a transcript's JSON. `frame_rate` is for a MicroDVD file that states none."""
         from .subtitles.reading import Script
 

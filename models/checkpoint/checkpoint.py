@@ -102,7 +102,7 @@ class Checkpoint:
             raise self._lacking(_CONFIG, files)
         return read_json(config)
 
-    def _open_base(self, settings: dict[str, Any]) -> "Checkpoint":
+    def _open_base(self, settings: dict[str, Any]) -> Checkpoint:
         base, revision = settings.get("base_model_name_or_path"), settings.get("revision")
         advice = f"set base_model_name_or_path in its {_ADAPTER_CONFIG}"
         if not base or not isinstance(base, str) or self._adapters == _MOST_ADAPTERS:

@@ -24,7 +24,7 @@ class Dimensions:
         return self.width // HEAD
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], model: str) -> "Dimensions":
+    def from_config(cls, config: dict[str, Any], model: str) -> Dimensions:
         sizes = [config.get(key, 0) for key in _KEYS.split()]
         if config.get("model_type") != "whisper" or not all(isinstance(size, int) and size > 0 for size in sizes):
             raise CheckpointError(f"model {model!r} is not a Whisper checkpoint in Hugging Face's format")

@@ -39,7 +39,7 @@ class Weights:
         """How many numbers the whole model has."""
         return sum(math.prod(tensor.shape) for tensor in self.tensors.values())
 
-    def under(self, name: str) -> "Weights":
+    def under(self, name: str) -> Weights:
         return replace(self, prefix=f"{self.prefix}{name}.")
 
     def __iter__(self) -> Iterator[str]:

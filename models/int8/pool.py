@@ -172,7 +172,7 @@ class ThreadPool:
         _run(self._address)
 
     @contextmanager
-    def recording(self) -> Iterator["array[int]"]:
+    def recording(self) -> Iterator[array[int]]:
         """In the block, `run` only notes each launch, for `replay`."""
         self._recorded = array("q")
         try:
@@ -180,7 +180,7 @@ class ThreadPool:
         finally:
             self._recorded = None
 
-    def replay(self, launches: "array[int]") -> None:
+    def replay(self, launches: array[int]) -> None:
         self._wake(self.cores)
         _replay(self._address, *launches.buffer_info())
 

@@ -27,7 +27,7 @@ _ASIDE_START, _ASIDE_END = regex.compile(r"\s*[\[(（【♪*]"), regex.compile(r
 def time_script(parts: list[list[str]], heard: list[Word], duration: float) -> list[Word | None]:
     """Times for the words of all parts, which are cues or a whole script."""
     words = [word for part in parts for word in part]
-    opens = [each for part in parts if part for each in (True, *map(_opens_phrase, part, part[1:]))]
+    opens = [each for part in parts if part for each in (True, *map(_opens_phrase, part, part[1:], strict=False))]
     return _Comparison(words, [*opens, True], heard).timed(duration)
 
 

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from queue import SimpleQueue
 from threading import Lock, Semaphore, Thread
-from typing import Generic, NoReturn, Self, TypeVar
-
-T = TypeVar("T")
+from typing import NoReturn, Self
 
 
-class ReadAhead(Generic[T]):
+class ReadAhead[T]:
     """The threads take turns to draw a task, and run tasks side by side. An error is raised in its place in the order.
 
     The standard executor would refuse work once the main thread has ended, though other threads may go on.
@@ -57,7 +55,7 @@ class ReadAhead(Generic[T]):
                 outcome.put(partial(_raise, error))
 
 
-def _identity(value: T) -> T:
+def _identity[T](value: T) -> T:
     return value
 
 

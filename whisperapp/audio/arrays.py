@@ -28,7 +28,7 @@ def is_tensor(audio: object) -> bool:
 class Samples(Source):
     """Converts a block at a time, so a long or memory-mapped array is never copied whole."""
 
-    def __init__(self, audio: "np.ndarray | torch.Tensor", rate: int) -> None:
+    def __init__(self, audio: np.ndarray | torch.Tensor, rate: int) -> None:
         super().__init__()
         self.name = "the tensor" if is_tensor(audio) else "the array"
         self._samples, self._rate = _channels_first(self.name, audio), rate
@@ -44,7 +44,7 @@ class Samples(Source):
             samples = self._samples[:, first:last].astype(np.float32, order="C")
         return samples if self._full_scale == 1 else (samples - self._zero) / self._full_scale
 
-    def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk, None, None]:
+    def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk]:
         second = int(min(start, self._length / self._rate))
         firsts = range(second * self._rate, self._length, BLOCK_SECONDS * self._rate)
         blocks: Iterator[np.ndarray]
@@ -84,7 +84,7 @@ def _torchaudio_resampler(rate: int) -> Callable[[np.ndarray], np.ndarray] | Non
     try:
         from torch import from_numpy
         from torchaudio.transforms import Resample
-    except (ImportError, OSError):  # Its Linux wheel does not load beside a CPU-only torch.
+    except ImportError, OSError:  # Its Linux wheel does not load beside a CPU-only torch.
         return None
     resample = Resample(rate, RATE, lowpass_filter_width=ZERO_CROSSINGS)
     return lambda samples: resample(from_numpy(samples)).numpy()

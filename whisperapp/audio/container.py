@@ -93,7 +93,7 @@ class Container(Source):
         if 0 < seconds <= limits.MAX_HOURS * 3600:
             self.duration = seconds
 
-    def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk, None, None]:
+    def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk]:
         self._damage.start = start
         skip_to = start - PRE_ROLL if start > PRE_ROLL else None
         position = 0.0 if skip_to is None else self._demuxer.skip_to(skip_to)

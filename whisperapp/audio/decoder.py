@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from math import inf
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 import av
 from av.audio.codeccontext import AudioCodecContext
@@ -42,7 +42,7 @@ class TrackEnd(NamedTuple):
     joined: bool  # There were several parts.
 
 
-Decoded: TypeAlias = FrameRun | Loss | TrackEnd
+type Decoded = FrameRun | Loss | TrackEnd
 
 
 class Piece(NamedTuple):

@@ -100,7 +100,7 @@ class InputFile:
         try:
             self.raw.seek(*((self._position + offset, os.SEEK_SET) if whence == os.SEEK_CUR else (offset, whence)))
             self._position, self._peeked = self.raw.tell(), b""
-        except (OSError, ValueError, OverflowError):  # A damaged index points anywhere.
+        except OSError, ValueError, OverflowError:  # A damaged index points anywhere.
             return -1
         return self._position
 

@@ -44,7 +44,7 @@ class Part:
             self.file.check()
             raise AudioError(f"{self.name} is not an audio or video file, or is too damaged to open") from error
 
-    def following(self) -> "Part | None":
+    def following(self) -> Part | None:
         """The next part, once this one has been read."""
         return None
 

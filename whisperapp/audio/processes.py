@@ -33,9 +33,7 @@ OWN_PIECES = 1  # Decoded here, while the processes start.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
-def decoded(
-    demuxer: Demuxer, skip_to: float | None, seconds: float | None, cores: int
-) -> Generator[Decoded, None, None]:
+def decoded(demuxer: Demuxer, skip_to: float | None, seconds: float | None, cores: int) -> Generator[Decoded]:
     """All that follows `skip_to`, where the demuxer stands. `seconds` is how much will be read, if that is known."""
     decoder = TrackDecoder(demuxer)
     wanted = _process_count(demuxer, seconds, cores) if cores > 1 and decoder.is_divisible else 0

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import IO, TYPE_CHECKING, Any, Self, TypeAlias, cast
+from typing import IO, TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 else:
     Tensor = Any  # Reading a file needs no torch.
 
-AudioInput: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | Tensor
+type AudioInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | Tensor
 
 BLOCK = BLOCK_SECONDS * RATE
 WORTH_SKIPPING = 3 * BLOCK  # Between excerpts. A source has decoded up to two blocks more than it has given.
@@ -35,7 +35,7 @@ def open_audio(
     end: float | None = None,
     *,
     languages: tuple[str, ...] = (),
-) -> "Recording":
+) -> Recording:
     """Read an input's header. Its sound is decoded as `blocks` asks for it.
 
     Without `track`, one that is tagged with any of `languages` is preferred.
@@ -70,7 +70,7 @@ class Recording:
         if split_channels:
             self.speakers = [f"Channel {number + 1}" for number in range(source.channels)]
 
-    def blocks(self, cores: int = 1) -> Generator[np.ndarray, None, None]:
+    def blocks(self, cores: int = 1) -> Generator[np.ndarray]:
         """float32 [speakers, n], a few seconds each, from `start` on, with silence where the timestamps leave gaps.
 
         `cores` lets a long file be decoded in that many processes, which changes no sample.

@@ -31,7 +31,7 @@ class Source(ABC):
         self.warnings: list[str] = []
 
     @abstractmethod
-    def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk, None, None]:
+    def chunks(self, start: float, end: float | None, cores: int) -> Generator[Chunk]:
         """The sound from `start`, or somewhat before it. `end` is only a hint: the caller stops reading there.
 
         It may be called again with a `start` well after what has been read.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..transcriber import Transcriber
 
 
-def load_model(settings: Settings, task: str) -> "Transcriber":
+def load_model(settings: Settings, task: str) -> Transcriber:
     """Importing torch makes a great many objects and no garbage, so the collector is kept from searching them."""
     gc.disable()
     try:
@@ -35,7 +35,7 @@ class LazyModel:
         self.settings, self._task = settings, task
         self._transcriber: Transcriber | None = None
 
-    def get(self) -> "Transcriber":
+    def get(self) -> Transcriber:
         self._transcriber = self._transcriber or load_model(self.settings, self._task)
         return self._transcriber
 

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..batch.inputs import STDIN, Failed, Input, find_inputs
 from ..batch.outputs import Outputs
@@ -16,7 +16,6 @@ from .flags import flag
 from .openai_flags import OpenAIFlags
 from .settings import Cluster, Library, Messages, TextFiles
 
-T = TypeVar("T")
 _NOT_ONLY_FOR_CUES = {"speaker_labels", "frame_rate"}  # Of `Style`; MicroDVD is read with a frame rate.
 
 
@@ -34,7 +33,7 @@ class Invocation:
     cluster: Cluster
 
     @classmethod
-    def parse(cls, names: list[str], given: dict[str, Any]) -> "Invocation":
+    def parse(cls, names: list[str], given: dict[str, Any]) -> Invocation:
         given = dict(given)
         _checked(OpenAIFlags, given).apply(given)
         if names == [str(STDIN)]:
@@ -85,7 +84,7 @@ def picked(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
     return {each.name: given[each.name] for each in fields(kind) if each.name in given}
 
 
-def _checked(kind: type[T], given: dict[str, Any]) -> T:
+def _checked[T](kind: type[T], given: dict[str, Any]) -> T:
     """Building a validator takes milliseconds, which defaults do not need."""
     values = picked(kind, given)
     return checked(kind, values) if values else kind()

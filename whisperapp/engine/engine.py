@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import torch
 
@@ -22,8 +21,6 @@ from .capture import release_gpu_memory
 from .plan import Plan
 from .pool import WorkerPool
 from .sequence import Generate, Sequence, Work
-
-T = TypeVar("T")
 
 
 class Engine(WorkerPool):
@@ -55,7 +52,7 @@ class Engine(WorkerPool):
         self._wide = wide and WorkerPool(wide, self.tokenizer, heads, plan.for_one_window())
         super().__init__(model, self.tokenizer, heads, plan, search)
 
-    async def run(self, sequence: Sequence, work: Work[T]) -> T:
+    async def run[T](self, sequence: Sequence, work: Work[T]) -> T:
         if self._wide and sequence.widened:
             return await self._wide.run(sequence.widened, work)
         result = await super().run(sequence, work)

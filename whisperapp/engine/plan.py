@@ -35,7 +35,7 @@ class Plan:
     recorder: Callable[[], Recorder] | None = None
 
     @classmethod
-    def suiting(cls, model: Whisper, cores: int, batch_size: int | None) -> "Plan":
+    def suiting(cls, model: Whisper, cores: int, batch_size: int | None) -> Plan:
         device, reserved = model.ops.device, int(not batch_size)
         slot_bytes, row_bytes = model.decoder.cache_bytes()
         if device.type == "cpu":
@@ -50,7 +50,7 @@ class Plan:
         return cls(1, (batch_size or 8,), readers=1, rows_per_slot=2, steps=4)
 
     @classmethod
-    def on_gpu(cls, free: int, total: int, slot: int, row: int, cores: int, batch_size: int | None) -> "Plan":
+    def on_gpu(cls, free: int, total: int, slot: int, row: int, cores: int, batch_size: int | None) -> Plan:
         """From bytes: those of the card once the weights are on it, and those of the cache's slots and rows."""
         room = int(min(total * SHARE_OF_CARD, (free - WORKING_MEMORY) * SHARE_OF_FREE)) - row
         slots = batch_size or max(min(room // (slot + 2 * row), MOST_SLOTS_ON_GPU), 2)
@@ -73,7 +73,7 @@ class Plan:
     def first_rows(self, slots: int) -> int:
         return self.rows(slots) if self.has_all_rows else slots * self.rows_per_slot
 
-    def for_one_window(self) -> "Plan":
+    def for_one_window(self) -> Plan:
         """The least memory that gets a window done."""
         return Plan(self.cores, (1,), self.readers, rows_per_slot=1, steps=self.steps)
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -22,8 +22,6 @@ from .scheduler import Scheduler
 from .sequence import Deferred, Generate, Sequence, Work
 from .waiting import WaitingQueue
 from .worker import Worker
-
-T = TypeVar("T")
 
 
 class WorkerPool:
@@ -73,7 +71,7 @@ class WorkerPool:
             self.stop()
             raise
 
-    async def run(self, sequence: Sequence, work: Work[T]) -> T:
+    async def run[T](self, sequence: Sequence, work: Work[T]) -> T:
         """Do one piece of work on a sequence. The first waits for a slot, and encodes the audio."""
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Deferred[T]] = loop.create_future()

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 if TYPE_CHECKING:
     from ..processors.chain import Chain
 
-T = TypeVar("T")
 
 # A result that may still be on the device. Another thread fetches it, so the device's thread never waits.
-Deferred = Callable[[], T]
+type Deferred[T] = Callable[[], T]
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class BatchKey(NamedTuple):
     is_beam_search: bool
 
 
-class Work(Generic[T]):
+class Work[T]:
     """One use of a window's encoded audio, which gives a `T`."""
 
     def is_finite(self, result: T) -> bool:
@@ -72,7 +71,7 @@ class Classify(Work[FirstTokenProbs]):
 class Generate(Work[list[Candidate]]):
     """Search for the text. No candidate comes back if the model's output is not finite."""
 
-    chain: "Chain"
+    chain: Chain
     prompt: list[int]
     prefix: list[int]  # Counts as generated.
     temperature: float = 0.0
@@ -119,4 +118,4 @@ class Sequence:
     reply: Callable[[Deferred[Any]], None] | None = None
     is_released: bool = False
 
-    widened: "Sequence | None" = None  # What takes its place, in float32, once it has overflowed.
+    widened: Sequence | None = None  # What takes its place, in float32, once it has overflowed.

@@ -5,7 +5,7 @@ from queue import SimpleQueue
 
 
 class Worker:
-    def __init__(self, use_cores: Callable[[int], None], cores: int, busy: set["Worker"]) -> None:
+    def __init__(self, use_cores: Callable[[int], None], cores: int, busy: set[Worker]) -> None:
         """The workers in `busy` divide the cores among them, so a lone clip gets them all."""
         self.is_stopped = False
         self._use_cores, self._cores, self._busy = use_cores, cores, busy

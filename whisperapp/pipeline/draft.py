@@ -38,7 +38,7 @@ class Draft:
     doubts: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, attempt: Generate, ranked: list[Candidate], window: Window, tokenizer: Tokenizer) -> "Draft":
+    def read(cls, attempt: Generate, ranked: list[Candidate], window: Window, tokenizer: Tokenizer) -> Draft:
         lines = _lines(attempt.prefix, ranked[0], window.duration, tokenizer)
         lines = [line for line in lines if tokenizer.decode(line.text_tokens).strip()]
         text = tokenizer.decode([token for line in lines for token in line.text_tokens])

@@ -14,7 +14,7 @@ from .reader import open_recording
 from .results import Results
 
 
-def run_many(call: Call, audios: Iterable[AudioInput]) -> Generator[Results, None, None]:
+def run_many(call: Call, audios: Iterable[AudioInput]) -> Generator[Results]:
     """Results in order. Inputs are taken on another thread, so one that is slow to come delays no earlier result."""
     inputs, room = enumerate(audios), asyncio.Semaphore(2 * call.engine.plan.lookahead)
     started: SimpleQueue[Results | BaseException | None] = SimpleQueue()

@@ -19,14 +19,14 @@ def open_recording(audio: AudioInput, options: Options) -> Recording:
 
 async def read(
     call: Call, source: Callable[[], Recording], finish: Callable[[Recording], None] = lambda _: None
-) -> AsyncGenerator[tuple[Window | None, float], None]:
+) -> AsyncGenerator[tuple[Window | None, float]]:
     """Each window, and the time before which no later one starts. Through a silence, only the time moves on.
 
     `source` opens the recording. `finish` gets it after its last window, while it is still open.
     """
     options, gpu = call.request.options, call.engine.device if call.engine.device.type == "cuda" else None
 
-    def windows(cores: int) -> Generator[tuple[Window | None, float], None, None]:
+    def windows(cores: int) -> Generator[tuple[Window | None, float]]:
         position, has_speech = options.start, False
         with source() as recording:
             reading = read_windows(recording, options.start, options.vad, cores, gpu)

@@ -29,10 +29,10 @@ class Request:
     chain: Chain
     chain_for: Callable[[Options], Chain]  # For an attempt that is steered another way.
     languages: tuple[str, ...]  # Those that the speech may be in.
-    speaker_model: "SpeakerModel | None" = None  # If speakers are to be told apart.
+    speaker_model: SpeakerModel | None = None  # If speakers are to be told apart.
 
     @classmethod
-    def prepare(cls, options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, device: torch.device) -> "Request":
+    def prepare(cls, options: Options, tokenizer: Tokenizer, checkpoint: Checkpoint, device: torch.device) -> Request:
         known = tuple(tokenizer.languages) or ("en",)
         _check_languages(options, checkpoint.name, known)
         if options.task == "translate" and not can_translate(checkpoint, tokenizer):
@@ -42,7 +42,7 @@ class Request:
         prompter = Prompter(options, tokenizer, checkpoint.dimensions)
         return cls(options, tokenizer, prompter, chain, chain_for, options.language or known)
 
-    def steered(self, options: Options) -> "Request":
+    def steered(self, options: Options) -> Request:
         return replace(self, options=options, chain=self.chain_for(options))
 
     @property

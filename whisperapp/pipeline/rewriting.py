@@ -2,15 +2,12 @@
 
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import TypeVar
 
 from rapidfuzz.distance import Levenshtein
 
 from ..text.tokenizer import Tokenizer
 from ..transcript import Segment
 from .draft import Line
-
-T = TypeVar("T", Line, Segment)
 
 
 def respelled(segment: Segment, text: str, tokenizer: Tokenizer) -> Segment:
@@ -22,7 +19,7 @@ def respelled(segment: Segment, text: str, tokenizer: Tokenizer) -> Segment:
     return replace(retokenised(segment, text, tokenizer), text=text, words=words)
 
 
-def retokenised(decoded: T, text: str, tokenizer: Tokenizer) -> T:
+def retokenised[T: (Line, Segment)](decoded: T, text: str, tokenizer: Tokenizer) -> T:
     """Tokens that stay keep their scores, and new ones share those of the tokens that they replace."""
     places: list[int] = [place for place, token in enumerate(decoded.tokens) if token < tokenizer.end_of_text]
     tokens = [*decoded.tokens[: places[0]], *tokenizer.encode(text), *decoded.tokens[places[-1] + 1 :]]

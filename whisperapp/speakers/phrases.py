@@ -53,7 +53,10 @@ def find_phrases(model: SpeakerModel, window: Window, words: list[Word], previou
     segmentation = Segmentation(model, normalise_gain(window.samples, window.level))
     spans = [(word.start - window.start, word.end - window.start) for word in words]
     heard = [segmentation.change(before, after) for before, after in pairwise(spans)]
-    changes = [change_odds(previous, words[0], 0.5) if previous else 0.0, *map(change_odds, words, words[1:], heard)]
+    changes = [
+        change_odds(previous, words[0], 0.5) if previous else 0.0,
+        *map(change_odds, words, words[1:], heard, strict=False),
+    ]
     overlap = segmentation.overlap((np.arange(len(features)) + 1) / FRAME_RATE)
 
     found = []

@@ -39,7 +39,7 @@ class Breaker:
         self.right = [0, *accumulate(len(piece.text) for piece in pieces)]
         self.left = [at + piece.text.startswith(" ") for at, piece in zip(self.right, pieces, strict=False)]
 
-        self.cue_break = [*map(_heard_cost, pieces, self.pauses), SENTENCE]
+        self.cue_break = [*map(_heard_cost, pieces, self.pauses, strict=False), SENTENCE]
         sentence = [piece.cost == SENTENCE for piece in pieces]
         self.line_break = [
             SENTENCE_BETWEEN_LINES - SENTENCE_INSIDE if ends else LINE_BREAK * cost

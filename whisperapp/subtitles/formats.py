@@ -40,14 +40,14 @@ def format_of(path: str | PathLike[str]) -> str:
     return format
 
 
-def render_bytes(transcript: "Transcript", format: str, style: Style, name: str = "recording") -> bytes:
+def render_bytes(transcript: Transcript, format: str, style: Style, name: str = "recording") -> bytes:
     """`name` is the recording's, which RTTM has in each row."""
     from .documents import docx
 
     return docx(transcript, style) if format == "docx" else encode(render(transcript, format, style, name))
 
 
-def render(transcript: "Transcript", format: str, style: Style, name: str = "recording") -> str:
+def render(transcript: Transcript, format: str, style: Style, name: str = "recording") -> str:
     from . import ass, documents, srt, stored, tables, ttml_writer, vtt
 
     match format:
@@ -70,7 +70,7 @@ def render(transcript: "Transcript", format: str, style: Style, name: str = "rec
     raise OutputError(f"unknown format {format!r:.40}: choose from {', '.join(FORMATS)}")
 
 
-def display_cues(transcript: "Transcript", style: Style) -> "list[Cue]":
+def display_cues(transcript: Transcript, style: Style) -> list[Cue]:
     from .shaping import shape, with_direction_marks
 
     cues = shape(transcript, style)

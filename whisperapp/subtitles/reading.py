@@ -86,11 +86,11 @@ class Script:
     has_byte_order_mark: bool = False
 
     @classmethod
-    def read(cls, path: str | PathLike[str], encoding: str | None = None, frame_rate: float | None = None) -> "Script":
+    def read(cls, path: str | PathLike[str], encoding: str | None = None, frame_rate: float | None = None) -> Script:
         return cls.parse(_read_bytes(path), str(path), encoding, frame_rate)
 
     @classmethod
-    def parse(cls, data: bytes, name: str, encoding: str | None = None, frame_rate: float | None = None) -> "Script":
+    def parse(cls, data: bytes, name: str, encoding: str | None = None, frame_rate: float | None = None) -> Script:
         if frame_rate is not None and not 0 < frame_rate <= 1000:
             raise OptionError(f"bad value {frame_rate!r} for frame_rate: it should be above 0 and at most 1000")
         raw = _decoded(data, name, encoding)

@@ -40,7 +40,7 @@ class Style:
     keep_segments: bool = option(False, "Make each segment one cue, with the line breaks that it has")
 
     @classmethod
-    def parse(cls, **given: Any) -> "Style":
+    def parse(cls, **given: Any) -> Style:
         """Check a user's values. None stands for the default."""
         known = cls.__dataclass_fields__
         return checked(cls, {name: value for name, value in given.items() if value is not None or name not in known})

@@ -84,7 +84,7 @@ class _Document:
             self.frame = below / above / self.nominal_rate
             ticks = self.settings.get("tickRate")
             self.tick = 1 / float(ticks) if ticks else self.frame if "frameRate" in self.settings else 1.0
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             raise BadLine(self.root.sourceline, "has a frame rate or tick rate that cannot be read") from None
 
     def events(self) -> Iterator[tuple[Event, Element]]:

@@ -34,11 +34,11 @@ class Refusal(HTTPException):
         self.code, self.param = code, param
 
     @classmethod
-    def shutting_down(cls) -> "Refusal":
+    def shutting_down(cls) -> Refusal:
         return cls(503, "the server is shutting down", "shutting_down")
 
     @classmethod
-    def of(cls, error: BaseException) -> "Refusal":
+    def of(cls, error: BaseException) -> Refusal:
         """What a client may know of an error. Nothing that can name the server's files is passed on."""
         match error:
             case Refusal():
@@ -61,7 +61,7 @@ class Refusal(HTTPException):
         return cls(500, "the server failed; its log says why")
 
     @classmethod
-    def logged(cls, error: BaseException) -> "Refusal":
+    def logged(cls, error: BaseException) -> Refusal:
         """As `of`, and what the client may not know goes to the log."""
         refusal = cls.of(error)
         if refusal is not error and refusal.status_code >= 500:

@@ -48,7 +48,7 @@ class ServerSettings(Settings):
     max_stored_mb: int = option(20_000, "Quota for all stored jobs together, in megabytes", ge=1)
 
     @classmethod
-    def parse(cls, **given: Any) -> "ServerSettings":
+    def parse(cls, **given: Any) -> ServerSettings:
         return checked(cls, given)
 
     def __post_init__(self) -> None:

@@ -32,7 +32,7 @@ Step = Sequence[Stride]  # One stride of every channel.
 
 def read_windows(
     recording: Recording, start: float, vad: bool, cores: int, gpu: torch.device | None = None
-) -> Generator[tuple[list[Window], float], None, None]:
+) -> Generator[tuple[list[Window], float]]:
     """Yield the windows cut since the last yield, and the time before which no later window starts.
 
     Closing it ends its threads and processes. With one core there are none, nor for a pipe, whose read may never end.
@@ -57,7 +57,7 @@ def read_windows(
 def _steps(blocks: Iterable[np.ndarray], channels: int, vad: bool) -> Iterator[Step]:
     striders = [Strider(vad) for _ in range(channels)]
     for block in blocks:
-        yield from zip(*map(Strider.feed, striders, block), strict=True)
+        yield from zip(*map(Strider.feed, striders, block, strict=True), strict=True)
     yield from zip(*map(Strider.finish, striders), strict=True)
 
 
@@ -69,7 +69,7 @@ def _tasks(steps: Iterator[Step], gpu: torch.device | None) -> Iterator[Callable
         yield partial(_with_batched_features, batch, gpu)
 
 
-def _results(tasks: Iterator[Callable[[], list[Step]]], threads: int, ahead: int) -> Generator[list[Step], None, None]:
+def _results(tasks: Iterator[Callable[[], list[Step]]], threads: int, ahead: int) -> Generator[list[Step]]:
     for task in islice(tasks, FIRST_WINDOW if threads else None):
         yield task()
     if threads:
@@ -78,7 +78,7 @@ def _results(tasks: Iterator[Callable[[], list[Step]]], threads: int, ahead: int
 
 
 def _with_voice(steps: list[Step], detectors: list[VoiceDetector]) -> list[Step]:
-    return [list(map(Stride.with_voice, step, detectors)) for step in steps]
+    return [list(map(Stride.with_voice, step, detectors, strict=True)) for step in steps]
 
 
 def _with_features(step: Step) -> list[Step]:

@@ -21,11 +21,11 @@ class Stride:
     features: np.ndarray | None = None
     voice: np.ndarray | None = None  # The probability of speech, per frame.
 
-    def with_features(self) -> "Stride":
+    def with_features(self) -> Stride:
         """Most of the detector's work. It needs no state, so any thread can do it, in any order."""
         return self if self.heard is None else replace(self, heard=None, features=voice_features(self.heard))
 
-    def with_voice(self, detector: VoiceDetector) -> "Stride":
+    def with_voice(self, detector: VoiceDetector) -> Stride:
         """The rest of its work, which takes a channel's strides in order."""
         if self.features is None:
             return self

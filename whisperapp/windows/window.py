@@ -1,6 +1,7 @@
 """A stretch of one channel, with what the voice detector and a level meter made of it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,11 +28,11 @@ class Window:
     closing: bool = False  # The recording ends with it.
     splits: int = 0  # How often it has been cut again, after a failed check.
     foldable: bool = True
-    speech: np.ndarray = field(init=False)  # Whether each frame holds any, as far as we can tell.
 
-    def __post_init__(self) -> None:
-        # Not a `cached_property`: before Python 3.12 all windows would share its lock, which a forked child inherits.
-        object.__setattr__(self, "speech", self.level > SILENT if self.voice is None else _speech(self.voice))
+    @cached_property
+    def speech(self) -> np.ndarray:
+        """Whether each frame holds any, as far as we can tell."""
+        return self.level > SILENT if self.voice is None else _speech(self.voice)
 
     @property
     def duration(self) -> float:
@@ -45,7 +46,7 @@ class Window:
         heard = np.flatnonzero(self.speech[frames(start) : frames(end) + 1]) + frames(start)
         return (int(heard[0]) * FRAME_SECONDS, int(heard[-1] + 1) * FRAME_SECONDS) if len(heard) else None
 
-    def split(self, frame: int) -> tuple["Window", "Window"]:
+    def split(self, frame: int) -> tuple[Window, Window]:
         first, second = self._part(0, frame), self._part(frame, len(self.level))
         return replace(first, closing=False), replace(second, opening=False)
 
@@ -62,7 +63,7 @@ class Window:
             cost += 0.06 * np.abs(np.arange(len(cost)) - wanted) * FRAME_SECONDS
         return earliest + int(np.argmin(cost[earliest:latest]))
 
-    def _part(self, first: int, last: int) -> "Window":
+    def _part(self, first: int, last: int) -> Window:
         return replace(
             self,
             start=self.start + first * FRAME_SECONDS,

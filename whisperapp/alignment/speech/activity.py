@@ -18,7 +18,7 @@ class Activity:
         self.excerpts = np.full((int(duration / EXCERPT_SECONDS) + 1, EXCERPT), np.nan, np.float32)
 
     @classmethod
-    def of(cls, speech: np.ndarray, start: float, end: float) -> "Activity":
+    def of(cls, speech: np.ndarray, start: float, end: float) -> Activity:
         """From the spans [n, 2] of the words that were heard between two times."""
         activity = cls(end, start)
         activity.excerpts[int(start / EXCERPT_SECONDS) :] = 0

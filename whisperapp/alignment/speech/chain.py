@@ -19,7 +19,7 @@ class Chain:
     pace: float
     odds: float  # Log odds that the cues are this recording's, at these offsets.
     runs: list[np.ndarray]  # Rows of: time in the file, time in the recording, and score, at an excerpt's middle.
-    lattice: "Lattice"
+    lattice: Lattice
 
 
 def matches(run: np.ndarray) -> np.ndarray:

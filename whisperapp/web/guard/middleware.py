@@ -63,7 +63,7 @@ class Guard:
             body.is_arriving = False
             await reply.cut_short(scope, receive)
 
-    async def _serve(self, request: HTTPConnection, body: Body, reply: "_Reply") -> None:
+    async def _serve(self, request: HTTPConnection, body: Body, reply: _Reply) -> None:
         access.check_source(request, self._service.settings)
         app = await self._destination(request, body)
         body.check_size()

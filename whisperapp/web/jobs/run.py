@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from threading import Event
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from ...options import Options
 from ...pipeline.reader import open_recording
@@ -25,8 +25,6 @@ RETRY_SECONDS = 1.0
 TOLERANCE = 0.02  # Seconds by which rounding may put a segment's edge past its window's.
 LAST_SECONDS = 1.0  # No checkpoint lies this near the end, as there would be nothing to resume with.
 TOO_SHORT_TO_DETECT = 20.0  # Seconds. So short a rest keeps the job's language; a longer one may be in another.
-
-T = TypeVar("T")
 
 
 class JobRun:
@@ -117,7 +115,7 @@ class JobRun:
     def _all_warnings(self, latest: list[str]) -> list[str]:
         return list(dict.fromkeys([*self._job.warnings, *latest]))
 
-    def _insist(self, action: Callable[[], T]) -> T:
+    def _insist[T](self, action: Callable[[], T]) -> T:
         """An accepted job waits for room in memory or on the disk, where a direct request would be refused."""
         while True:
             try:

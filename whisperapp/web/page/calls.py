@@ -26,7 +26,7 @@ class User:
     owner: str
 
     @classmethod
-    def of(cls, request: gr.Request, service: Service, cache: Cache) -> "User":
+    def of(cls, request: gr.Request, service: Service, cache: Cache) -> User:
         if not (owner := owner_of(request)):
             raise Refusal(400, "the page needs a cookie to tell your work from others': allow cookies, and reload")
         return cls(service, cache, owner)

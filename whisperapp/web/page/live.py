@@ -22,7 +22,7 @@ MAX_BLOCK_SECONDS = 60
 
 
 class LiveSession:
-    def __init__(self, live: "Live", held: ExitStack) -> None:
+    def __init__(self, live: Live, held: ExitStack) -> None:
         self._live, self._held, self._lock = live, held, Lock()
         self._close_when_idle()
 

@@ -88,7 +88,7 @@ class Config(_Strict):
     def transcription(self) -> Transcription:
         return self.audio.input.transcription or Transcription()
 
-    def updated(self, changes: object) -> "Config":
+    def updated(self, changes: object) -> Config:
         """Whatever an update leaves out stays as it is."""
         try:
             update = Config.model_validate(changes)

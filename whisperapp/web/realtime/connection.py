@@ -117,13 +117,13 @@ class _Connection:
 def _parse(text: str | bytes) -> Event | Refusal:
     try:
         event = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         event = None
     if not isinstance(event, dict):
         return Refusal(400, f"an event is a JSON object; audio goes in {APPEND}, as base64", "invalid_json")
     if event.get("type") == APPEND:
         try:
             event["audio"] = base64.b64decode(event["audio"], validate=True)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return Refusal(400, "audio must be base64", "invalid_value", "audio")
     return event

@@ -97,7 +97,7 @@ class Captioning {
 
   async run() {
     try {
-      for (let isLast = false; !isLast; ) {
+      for (let isLast = false; !isLast;) {
         const [pause, wasOver] = [sleep(BLOCK_MILLISECONDS), this.#isOver];
         try {
           isLast = await this.#send();
