@@ -357,7 +357,7 @@ def test_a_forked_child_gets_errors_from_what_it_inherited_and_can_load_a_model_
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("function", ["log10_", "sigmoid_"], ids=["model", "detector"])
+@pytest.mark.parametrize("function", ["log10_", "relu_"], ids=["model", "detector"])
 def test_a_fork_waits_until_no_library_holds_a_lock(tiny, hour, monkeypatch, function):
     lock, is_held, original = threading.RLock(), threading.Event(), getattr(torch.Tensor, function)
 

@@ -27,6 +27,11 @@ from huggingface_hub.utils import validate_repo_id
 from .errors import CheckpointError
 
 _LOG_IN = "set HF_TOKEN or run `hf auth login`"
+_LONGEST_WAIT = 24 * 3600  # Seconds.
+
+# Behind a slow mirror, these are often set to a huge number for "never", on which the library's HTTP client overflows.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_WAIT)
 
 
 def download(repository: str, filename: str, revision: str | None = None) -> Path:
@@ -90,7 +95,8 @@ class Snapshot:
             return True
         try:
             if self._reachable:
-                get_hf_file_metadata(hf_hub_url(self._repository, filename, revision=self._commit or self._revision))
+                url = hf_hub_url(self._repository, filename, revision=self._commit or self._revision)
+                get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
         except Exception as error:
             self._reachable = _means_absent(error)  # Asking again then leaves a mark in the cache.
         return self._reachable

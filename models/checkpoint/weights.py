@@ -86,8 +86,10 @@ def read_tensors(path: Path) -> Tensors:
 
 def unpickle(path: Path) -> Any:
     """`weights_only` builds tensors and plain containers, and runs none of the code that a pickle may name."""
+    if not zipfile.is_zipfile(path):
+        raise CheckpointError(f"{path} is damaged, or has the format of before torch 1.6, which is not safe to load")
     try:
-        return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
         raise CheckpointError(f"{path} is not a file of plain tensors, and nothing else is safe to load") from error
     except Exception as error:  # A damaged pickle can raise anything.

@@ -11,6 +11,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..operations import HEAD, CrossKV, Cursor
+from . import OPTIONS
 
 QUERIES, KEYS = 16, 64  # To a block. Tensor cores take no fewer than 16 queries.
 MOST_SPLITS = 16
@@ -89,10 +90,10 @@ def cross_attention(q: Tensor, cross_kv: CrossKV, cursor: Cursor, programs: int)
         q, keys, values, biases, scales[0] if scales else parts, lengths,
         cursor.slots.contiguous(), is_live.contiguous(), out, parts,
         queries, frames, heads, splits,
-        INT8=bool(scales), QUERIES=QUERIES, KEYS=KEYS, num_warps=4, num_stages=_stages(q),
+        INT8=bool(scales), QUERIES=QUERIES, KEYS=KEYS, num_warps=4, num_stages=_stages(q), **OPTIONS,
     )  # fmt: skip
     if splits > 1:
-        _merge[n * queries * heads,](parts, out, splits, MOST_SPLITS=MOST_SPLITS, num_warps=1)
+        _merge[n * queries * heads,](parts, out, splits, MOST_SPLITS=MOST_SPLITS, num_warps=1, **OPTIONS)
     return out
 
 

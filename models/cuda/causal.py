@@ -10,6 +10,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..operations import HEAD, Cursor
+from . import OPTIONS
 
 KEYS = 64  # To a block.
 
@@ -56,6 +57,7 @@ def causal_attention(qkv: Tensor, self_kv: Tensor, cursor: Cursor) -> Tensor:
         self_kv[rows[..., None], cursor.positions[:, None]] = qkv[..., width:]
     _attend_to_past[n * g * tokens, width // HEAD](
         qkv.contiguous(), self_kv, rows, cursor.positions.contiguous(), ancestry, out,
-        g, tokens, ancestry.shape[-1], self_kv.shape[1], width, FOLLOWS=cursor.ancestry is not None, KEYS=KEYS,
+        g, tokens, ancestry.shape[-1], self_kv.shape[1], width,
+        FOLLOWS=cursor.ancestry is not None, KEYS=KEYS, **OPTIONS,
     )  # fmt: skip
     return out

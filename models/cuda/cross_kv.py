@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..operations import HEAD, CrossKV
 from ..packing import Packing
+from . import OPTIONS
 
 FRAMES = 64  # To a program.
 
@@ -52,7 +53,7 @@ def write_cross_kv(cross_kv: CrossKV, slots: Tensor, kv: Tensor, packing: Packin
     _, heads, frames, _ = keys.shape
     _write[triton.cdiv(packing.longest, FRAMES), heads, len(slots)](
         kv.contiguous(), packing.bias, packing.table, slots, keys, values, biases, lengths,
-        scales[0] if scales else biases, frames, heads, INT8=bool(scales), FRAMES=FRAMES,
+        scales[0] if scales else biases, frames, heads, INT8=bool(scales), FRAMES=FRAMES, **OPTIONS,
     )  # fmt: skip
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..operations import HEAD
 from ..packing import Packing
+from . import OPTIONS
 
 QUERIES, KEYS = 128, 64  # To a block.
 WARPS, STAGES = 8, 3
@@ -66,6 +67,6 @@ def encoder_attention(qkv: Tensor, packing: Packing) -> Tensor:
     out = qkv.new_empty(1, qkv.shape[1], width)
     _attend_within_window[triton.cdiv(packing.longest, QUERIES), width // HEAD, len(packing.spans)](
         qkv.contiguous(), packing.bias, packing.table, out, width,
-        QUERIES=QUERIES, KEYS=KEYS, num_warps=WARPS, num_stages=STAGES,
+        QUERIES=QUERIES, KEYS=KEYS, num_warps=WARPS, num_stages=STAGES, **OPTIONS,
     )  # fmt: skip
     return out

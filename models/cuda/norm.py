@@ -8,6 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..operations import Norm
+from . import OPTIONS
 
 ROWS = 1  # To a program.
 WIDEST_NORM = 2048  # One size, so that the check at start compiles what every model runs.
@@ -68,7 +69,7 @@ def add_and_norm(x: Tensor, residual: Tensor | None, norm: Norm, float8: bool) -
     out, scales = _float8_like(x) if float8 else (torch.empty_like(x), None)
     _add_and_norm[triton.cdiv(rows, ROWS),](
         x, x if residual is None else residual.contiguous(), *norm, out, x if scales is None else scales, rows, width,
-        ADDS=residual is not None, QUANTISES=float8, LARGEST=FLOAT8_MAX, ROWS=ROWS, LANES=WIDEST_NORM,
+        ADDS=residual is not None, QUANTISES=float8, LARGEST=FLOAT8_MAX, ROWS=ROWS, LANES=WIDEST_NORM, **OPTIONS,
     )  # fmt: skip
     return out, scales
 
@@ -77,7 +78,7 @@ def quantise(x: Tensor, gelu: bool) -> Prepared:
     """A contiguous x [m, d], or its GELU, in float8."""
     out, scales = _float8_like(x)
     _quantise[triton.cdiv(len(x), ROWS),](
-        x, out, scales, *x.shape, GELU=gelu, LARGEST=FLOAT8_MAX, ROWS=ROWS, LANES=LANES
+        x, out, scales, *x.shape, GELU=gelu, LARGEST=FLOAT8_MAX, ROWS=ROWS, LANES=LANES, **OPTIONS
     )
     return out, scales
 

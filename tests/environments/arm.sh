@@ -24,7 +24,7 @@ if [ ! -d "$root/site" ]; then
 print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' <"$project/pyproject.toml" | grep -v gradio)
     python3 -m pip install -q --no-compile --target "$root/site" --python-version 3.14 --only-binary :all: \
         --platform=manylinux{2014,_2_{17,24,26,27,28}}_aarch64 \
-        "${needed[@]}" 'torch==2.9.*' 'torchaudio==2.9.*' pytest jiwer
+        "${needed[@]}" 'torch==2.10.*' 'torchaudio==2.10.*' pytest jiwer
 fi
 
 export QEMU_CPU=${QEMU_CPU:-max} PYTHONPATH=$project:$root/site NUMBA_CACHE_DIR=$root/numba

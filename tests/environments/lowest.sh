@@ -14,5 +14,5 @@ with open("pyproject.toml", "rb") as file:
         assert ">=" in requirement, f"{requirement} has no lower bound"
         print(requirement.replace(">=", "==", 1))
 END
-"$root/bin/pip" install -q --no-compile -r "$root/bounds.txt" "$@"
+"$root/bin/pip" install -q --no-compile --only-binary :all: -r "$root/bounds.txt" "$@"
 exec "$root/bin/python" -m tests.environments.sample

@@ -136,10 +136,9 @@ def test_an_adapter_of_a_stock_model_transcribes_with_its_tokenizer(tmp_path):
         assert wer(TEXTS["short"], transcriber.transcribe(speech("short")).text) == 0
 
 
-@pytest.mark.parametrize("zipped", [True, False])
-def test_pytorch_model_bin_loads_with_its_embedding_once(folder, zipped):
+def test_pytorch_model_bin_loads_with_its_embedding_once(folder):
     (folder / "model.safetensors").unlink()
-    torch.save(miniature().state_dict(), folder / "pytorch_model.bin", _use_new_zipfile_serialization=zipped)
+    torch.save(miniature().state_dict(), folder / "pytorch_model.bin")
     assert_holds(folder, miniature())
     assert Checkpoint(str(folder)).weights().parameters == miniature().num_parameters()
 
@@ -151,6 +150,8 @@ def test_a_pickle_that_names_anything_but_tensors_or_is_cut_is_refused(folder):
     torch.save(miniature().state_dict(), path)
     path.write_bytes(path.read_bytes()[:100_000])
     assert "damaged" in refusal(folder)
+    torch.save(miniature().state_dict(), path, _use_new_zipfile_serialization=False)
+    assert "before torch 1.6" in refusal(folder)
 
 
 def test_a_file_of_openai_whisper_transcribes_as_the_same_weights_do(tmp_path, tiny):

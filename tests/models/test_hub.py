@@ -1,6 +1,9 @@
 import errno
 import json
+import os
 import shutil
+import subprocess
+import sys
 import time
 from types import SimpleNamespace
 
@@ -57,6 +60,14 @@ def test_a_model_is_downloaded_once_and_then_loads_without_a_request(hub, versio
     hub.requests.clear()
     assert_holds(NAME, versions[0].model)
     assert hub.requests == []
+
+
+def test_timeouts_that_stand_for_never_do_not_stop_a_download(hub):
+    never = dict.fromkeys(["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"], str(2**31))
+    own = {"HF_ENDPOINT": hub.url, "HF_HUB_CACHE": constants.HF_HUB_CACHE, "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+    code = f"from whisperapp.models.checkpoint import download; download({NAME!r}, 'config.json')"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | never | own | {"HF_HUB_OFFLINE": "0"}, check=True)
+    assert hub.requests
 
 
 def test_a_stock_model_that_another_program_cached_loads_without_a_request(hub, versions, monkeypatch):

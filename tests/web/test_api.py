@@ -127,7 +127,8 @@ def test_warnings_and_doubts_reach_the_client_in_the_body_and_a_header(client, t
 def test_translation_is_english(client, streams):
     reply = client.audio.translations.create(file=path_of("german"), model="whisper-1", response_format="verbose_json")
     assert reply.language == "english" and streams[0].language == "de"
-    assert {"the", "and"} & set(reply.text.lower().split())
+    assert streams[0].transcript().options["task"] == "translate"
+    assert {"the", "and", "my", "is", "with"} & set(reply.text.lower().split())  # Tiny translates only in part.
 
 
 def test_the_models_are_the_operators_and_the_server_reports_its_health(client, server):
