@@ -30,7 +30,7 @@ class RoundedLinear(Linear):
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = F.layer_norm(x, x.shape[-1:], *self.norm) if self.norm else x
-        out = self._product(in_float8(x)).bfloat16().float()
+        out = self._product(in_float8(x)).bfloat16().float()  # Coarser than float16, to be safe.
         return out if residual is None else out.add_(residual).half().float()
 
 

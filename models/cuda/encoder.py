@@ -1,6 +1,6 @@
-"""The encoder's attention. torch's fused kernels take neither windows of different lengths nor, at full speed, a bias.
+"""The encoder's attention, on windows of any lengths at once.
 
-cuDNN's would also stop to build a plan for every new size of batch.
+torch's flash kernel takes no bias, which folded windows need, and cuDNN's stops to build a plan for each new shape.
 """
 
 # mypy: allow-untyped-defs
@@ -32,11 +32,8 @@ def _attend_within_window(QKV, BIAS, SPANS, OUT, width, QUERIES: tl.constexpr, K
     start, length, unbiased = tl.load(span), tl.load(span + 1).to(tl.int32), tl.load(span + 2).to(tl.int32)
     if tl.program_id(0) * QUERIES >= length:
         return
-    query, key, lanes = (
-        tl.program_id(0) * QUERIES + tl.arange(0, QUERIES),
-        tl.arange(0, KEYS),
-        tl.arange(0, 64)[None, :],
-    )
+    query, key = tl.program_id(0) * QUERIES + tl.arange(0, QUERIES), tl.arange(0, KEYS)
+    lanes = tl.arange(0, 64)[None, :]
     is_query, stride = (query < length)[:, None], 3 * width
     QKV += start * stride + head
     q = tl.load(QKV + query[:, None] * stride + lanes, is_query, 0.0)

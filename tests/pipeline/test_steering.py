@@ -227,8 +227,8 @@ class OnlyOnTheDevice(TorchDispatchMode):
 
 
 def test_a_step_with_every_processor_stays_on_the_device_and_takes_the_same_calls_for_any_rows():
-    rules, calls = chain("meta", **EVERYTHING), set()
-    for rows in (2, 40):
+    rules, calls = chain("meta", **EVERYTHING), []
+    for rows in (1, 2, 40):  # The first step may also make constants that are kept.
         ids, reals = torch.empty(rows, dtype=torch.int64, device="meta"), torch.empty(rows, device="meta")
         state, logits = (
             History(ids.new_empty(rows, 16), ids, ids, ids),
@@ -238,5 +238,5 @@ def test_a_step_with_every_processor_stays_on_the_device_and_takes_the_same_call
             scores = rules(logits, state)
             tokens = rules.sample(scores, state, reals, reals)
         assert (scores.dtype, scores.shape, tokens.shape) == (torch.float32, (rows, SIZE), (rows,))
-        calls.add(watch.calls)
-    assert len(calls) == 1
+        calls.append(watch.calls)
+    assert calls[1] == calls[2]

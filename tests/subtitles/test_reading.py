@@ -240,7 +240,7 @@ def test_negative_times_are_read(format):
     assert cues_of(text)[0][:2] == (-1, 2.5)
 
 
-@pytest.mark.parametrize("format", FILES.keys() - {"sbv"})
+@pytest.mark.parametrize("format", sorted(FILES.keys() - {"sbv"}))
 def test_italics_are_read(format):
     runs = parsed(FILES[format]).content()[0].runs
     assert [run.text for run in runs if run.italic] == ["Café au lait,"]

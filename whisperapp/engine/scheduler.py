@@ -134,7 +134,7 @@ class Scheduler:
         is_crowded = len(free) - reserved < group
         is_crowded |= any(slot.sequence.is_urgent or slot.encoding for slot in self._slots.values())
         if not is_crowded and len(self._waiting) < group and any(slot.rows for slot in self._slots.values()):
-            self._waited += 1
+            self._waited += 1  # More may be on their way, and the device has searches to go on with.
             is_crowded = self._waited <= PATIENCE
         if not is_crowded:
             self._waited = 0

@@ -42,12 +42,13 @@ def read_windows(
     detectors = [VoiceDetector() for _ in cutters]
     if not recording.seekable or (recording.duration or np.inf) - start < WORTH_THREADS:
         cores = 1
+    feature_threads, lstm_threads = min(cores, MAX_THREADS) if cores > 1 else 0, 1 if cores > 2 else 0
     with ExitStack() as stack:
         steps = _steps(stack.enter_context(closing(recording.blocks(cores))), len(cutters), vad)
         tasks = _tasks(steps, gpu if vad and recording.seekable else None)
-        measured = stack.enter_context(closing(_results(tasks, min(cores, MAX_THREADS) * (cores > 1), AHEAD)))
+        measured = stack.enter_context(closing(_results(tasks, feature_threads, AHEAD)))
         in_order = (partial(_with_voice, batch, detectors) for batch in measured)
-        judged = stack.enter_context(closing(_results(in_order, int(cores > 2), 1)))
+        judged = stack.enter_context(closing(_results(in_order, lstm_threads, ahead=1)))
         for strides in chain.from_iterable(judged):
             windows = [window for cutter, stride in zip(cutters, strides, strict=True) for window in cutter.add(stride)]
             yield windows, min(cutter.position for cutter in cutters)

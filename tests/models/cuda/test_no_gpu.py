@@ -18,7 +18,9 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from tests.engine.gpu import Devices
+from tests.media import speech
 from whisperapp import Options
+from whisperapp.audio.mel import log_mel
 from whisperapp.engine import runner, search
 from whisperapp.engine.plan import Plan
 from whisperapp.engine.search import Search, Shape
@@ -26,7 +28,8 @@ from whisperapp.engine.sequence import Attend, BatchKey, Sequence
 from whisperapp.models.backends import CUDA_PRECISIONS
 from whisperapp.models.checkpoint import Checkpoint
 from whisperapp.models.cuda import attention, causal, check, cross_kv, encoder, norm
-from whisperapp.models.cuda.operations import CudaOperations
+from whisperapp.models.cuda.operations import CudaOperations, Kernel
+from whisperapp.models.operations import Operations
 from whisperapp.models.whisper import Whisper
 from whisperapp.models.widened import widened
 from whisperapp.pipeline.steering import build_chain
@@ -110,6 +113,18 @@ def test_a_model_runs_only_the_binaries_that_the_check_has_tried(monkeypatch):
     beams = Search(BatchKey(2, True), model.decoder, cache, 2)
     beams.step(ops.integers([0, 1])[1:], chain, Shape(448, 448, range(2), 1500, False, 0, False))
     assert set(compiled) == checked
+
+
+@torch.inference_mode()
+def test_a_float8_model_that_is_widened_after_an_overflow_has_its_weights_at_their_own_scale():
+    checkpoint, cpu, mel = Checkpoint("tiny"), torch.device("cpu"), log_mel(torch.from_numpy(speech("short"))[None], 80)
+    narrow, plain = (
+        Whisper(checkpoint.weights(), checkpoint.dimensions, ops)
+        for ops in (CudaOperations(cpu, torch.float16, {Kernel.FLOAT8}, 1), Operations(cpu, torch.float32))
+    )
+    assert narrow.encoder.blocks[0].fc1.weight.itemsize == 1
+    ours, exact = (model.encoder(mel, 200).features for model in (widened(narrow), plain))
+    assert (ours - exact).norm() < 0.2 * exact.norm()
 
 
 @pytest.mark.parametrize("is_widened", [False, True])
