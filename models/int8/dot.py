@@ -13,6 +13,11 @@ HEIGHT = 2 if "i8mm" in ISA.features else 1
 TERMS = 4 * HEIGHT
 WIDTH = REGISTER // HEIGHT
 SUMS = ir.VectorType(WORD, REGISTER)
+SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
+# Zen 2 multiplies on one pipe of its four, so widening by a second product would halve its speed. It keeps two sums in
+# 16 bits instead: of the pairs, which wraps around, and of their upper bytes. They hold up to 512 terms exactly.
+IS_SPLIT = ISA.name == "AVX2_ZEN2"
+ACCUMULATOR = ir.ArrayType(SHORTS, 2) if IS_SPLIT else SUMS
 
 
 def read_activations(builder: Builder, rows: list[Value]) -> Value:
@@ -34,11 +39,40 @@ def add_products(builder: Builder, sums: Value, activations: Value, weights: Val
         return _arm(builder, ".arch_extension dotprod\nsdot $0.4s, $3.16b, $2.4b[0]", sums, activations, weights)
     if "vnni" in ISA.features:
         return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", SUMS, sums, activations, weights)
-    name = "llvm.x86.avx2.{}" if LANES == 8 else "llvm.x86.avx512.{}.512"
-    to_pairs, to_fours = ("pmadd.ub.sw", "pmadd.wd") if LANES == 8 else ("pmaddubs.w", "pmaddw.d")
-    octets, shorts = ir.VectorType(BYTE, 4 * LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
-    pairs = call(builder, name.format(to_pairs), shorts, *(builder.bitcast(x, octets) for x in (activations, weights)))
-    return builder.add(sums, call(builder, name.format(to_fours), SUMS, pairs, shorts([1] * 2 * LANES)))
+    if IS_SPLIT:
+        return _add_split(builder, sums, activations, weights)
+    octets = (builder.bitcast(x, ir.VectorType(BYTE, 4 * LANES)) for x in (activations, weights))
+    to_pairs = "llvm.x86.avx2.pmadd.ub.sw" if LANES == 8 else "llvm.x86.avx512.pmaddubs.w.512"
+    return builder.add(sums, _widened(builder, call(builder, to_pairs, SHORTS, *octets), 1))
+
+
+def _add_split(builder: Builder, sums: Value, activations: Value, weights: Value) -> Value:
+    """In assembly, because LLVM's own order needs more registers than there are."""
+    text = "vpmaddubsw $6, $5, $2\nvpaddw $2, $0, $0\nvpsraw $$8, $2, $2\nvpaddw $2, $1, $1"
+    given = builder.extract_value(sums, 0), builder.extract_value(sums, 1), activations, weights
+    added = assemble(builder, text, "=x,=x,=&x,0,1,x,x", ir.LiteralStructType([SHORTS] * 3), *given, volatile=True)
+    for place in range(2):
+        sums = builder.insert_value(sums, builder.extract_value(added, place), place)
+    return sums
+
+
+def totals(builder: Builder, sums: Value) -> Value:
+    """An ACCUMULATOR -> SUMS."""
+    if not IS_SPLIT:
+        return sums
+    wrapped, upper = (builder.extract_value(sums, place) for place in range(2))
+    lower = builder.sub(wrapped, builder.shl(upper, _shorts(8)))
+    return builder.add(_widened(builder, upper, 256), _widened(builder, lower, 1))
+
+
+def _widened(builder: Builder, pairs: Value, factor: int) -> Value:
+    """The sums of neighbours, times a factor, in 32 bits."""
+    name = "llvm.x86.avx2.pmadd.wd" if LANES == 8 else "llvm.x86.avx512.pmaddw.d.512"
+    return call(builder, name, SUMS, pairs, _shorts(factor))
+
+
+def _shorts(value: int) -> Value:
+    return SHORTS([value] * SHORTS.count)
 
 
 def _arm(builder: Builder, text: str, *operands: Value) -> Value:

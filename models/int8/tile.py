@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 
 from .compiler import ISA, instruction
-from .dot import HEIGHT, SUMS, TERMS, WIDTH, add_products, read_activations
+from .dot import ACCUMULATOR, HEIGHT, SUMS, TERMS, WIDTH, add_products, read_activations, totals
 from .vectors import (
     FLOATS,
     LANES,
@@ -64,7 +64,7 @@ multiply_streaming, AHEAD = multiplier(PANEL, level=1), 4096
 def _emit_product(builder: Builder, pace: int, level: int, rows: int, *operands: Value) -> None:
     groups, group, codes, scales, panel, sums, out, stride, ahead = operands
     cells = product(range(0, rows, HEIGHT), range(0, PANEL, WIDTH))  # The first row and column of each register.
-    dots = {cell: cgutils.alloca_once(builder, SUMS) for cell in cells}
+    dots = {cell: cgutils.alloca_once(builder, ACCUMULATOR) for cell in cells}
     depth = builder.mul(groups, group)
 
     def at(pointer: Value, *terms: tuple[Value, int], plus: int = 0) -> Value:
@@ -93,7 +93,7 @@ def _emit_product(builder: Builder, pace: int, level: int, rows: int, *operands:
     def products(row: int, left: int) -> Value:
         """One row's sums for the vector of columns from `left` on."""
         top, below = row - row % HEIGHT, row % HEIGHT
-        registers = [builder.load(dots[top, column]) for column in range(left, left + LANES, WIDTH)]
+        registers = [totals(builder, builder.load(dots[top, column])) for column in range(left, left + LANES, WIDTH)]
         lanes = (i // WIDTH * REGISTER + below * WIDTH + i % WIDTH for i in range(LANES))
         return builder.sitofp(pick(builder, registers, lanes), FLOATS)
 
@@ -110,7 +110,7 @@ def _emit_product(builder: Builder, pace: int, level: int, rows: int, *operands:
 
     with cgutils.for_range(builder, groups) as loop:
         for dot in dots.values():
-            builder.store(SUMS(None), dot)
+            builder.store(ACCUMULATOR(None), dot)
         start = builder.mul(loop.index, group)
         with cgutils.for_range_slice(builder, start, builder.add(start, group), LONG(TERMS)) as (k, _):
             add_terms(k)

@@ -261,7 +261,7 @@ def test_without_fast_instructions_the_plain_path_is_taken(monkeypatch, variable
 
 def test_torchs_cap_on_instructions_is_ours_too(monkeypatch):
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
-    assert {isa.name for isa in usable_sets()} <= {"AVX2"}
+    assert {isa.name for isa in usable_sets()} <= {"AVX2", "AVX2_ZEN2"}
 
 
 def test_each_set_can_be_asked_for_by_name(monkeypatch):
