@@ -1,5 +1,6 @@
 """The int8 operations against the plain float32 ones. The last tests repeat them on other instruction sets."""
 
+import math
 import os
 import random
 import re
@@ -241,7 +242,7 @@ def test_the_inner_loop_of_the_product_keeps_its_sums_in_registers():
     from benchmarks.inner_loop import PRODUCT, inner_loop
 
     loop = inner_loop()
-    assert len(PRODUCT.findall(loop)) >= 10
+    assert len(PRODUCT.findall(loop)) >= math.prod(usable_sets()[0].tile)
     assert not re.search(r"mm\d+, -?\d*\(%r[sb]p\)|\bst[rp]\s+q", loop), loop  # A vector stored on the stack.
 
 
