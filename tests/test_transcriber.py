@@ -1,4 +1,5 @@
 import gc
+import inspect
 import multiprocessing
 import os
 import threading
@@ -371,3 +372,8 @@ def test_a_fork_waits_until_no_library_holds_a_lock(tiny, hour, monkeypatch, fun
     with tiny.stream(hour, max_new_tokens=5):
         assert is_held.wait(60)
         assert in_forked_child(lambda: os._exit(not lock.acquire(blocking=False))) == 0
+
+
+@pytest.mark.parametrize("name", [name for name in vars(Transcriber) if not name.startswith("_")])
+def test_each_public_method_has_a_signature_that_can_be_read(name):
+    assert "self" in inspect.signature(getattr(Transcriber, name)).parameters

@@ -15,6 +15,7 @@ from .declared import checked
 from .engine.engine import Engine
 from .errors import ModelError, OptionError, WhisperAppError
 from .hints import options_by_name
+from .live.captions import Live
 from .models.backends import DeviceError, choose_device
 from .options import Options, Settings
 from .pipeline.call import Call
@@ -31,7 +32,6 @@ from .threads import in_thread
 from .transcript import Segment, Transcript
 
 if TYPE_CHECKING:
-    from .live.captions import Live
     from .speakers.model import SpeakerModel
 
 _FOR_DETECTION = {"language", "start", "end", "track", "sample_rate", "vad", "fold_padding", "no_speech_threshold"}
@@ -155,8 +155,6 @@ class Transcriber:
     @options_by_name
     def live(self, **options: Any) -> Live:
         """Captions for audio that is still arriving."""
-        from .live.captions import Live
-
         return Live(self, **options)
 
     def close(self) -> None:
