@@ -10,6 +10,7 @@ from torch import Tensor
 from ..operations import HEAD, Cursor
 from .buffers import address, dense, empty_floats
 from .compiler import Bytes, Floats, Integers, Kernel, inline
+from .narrow import ACTIVATION_NORM, IS_NARROW, larger_norm
 from .pool import this_thread
 from .quantise import TOP_CODE, quantise_group
 from .records import (
@@ -88,7 +89,7 @@ def _attend(
             _score(count, q_codes, q_scales, record, block * BLOCK, tile)
             for row in range(count):
                 i = row * blocks + block
-                scales[2 * i] = _exponentiate(
+                scales[2 * i], scales[2 * i + 1] = _exponentiate(
                     tile + row * BLOCK, record + block * BLOCK, codes + i * BLOCK, sums + i * LANES
                 )
         for row in range(count):
@@ -105,9 +106,12 @@ def _score(count: int, codes: Bytes, scales: Floats, record: Floats, start: int,
 
 
 @inline
-def _exponentiate(scores: Floats, record: Floats, codes: Bytes, sums: Floats) -> float:
-    """One query's products with a block's keys -> codes for weights relative to the top score. Returns that."""
-    highs, mass = splat(-math.inf), splat(0.0)
+def _exponentiate(scores: Floats, record: Floats, codes: Bytes, sums: Floats) -> tuple[float, float]:
+    """One query's products with a block's keys -> codes for weights relative to the top score.
+
+    Returns that score, and the weight that one code stands for.
+    """
+    highs, mass, squares = splat(-math.inf), splat(0.0), splat(0.0)
     for i in range(0, BLOCK, LANES):
         score = load(scores + i) * load(record + (KEY_STEPS + i)) + load(record + (BIASES + i))
         store(scores + i, score)
@@ -115,15 +119,23 @@ def _exponentiate(scores: Floats, record: Floats, codes: Bytes, sums: Floats) ->
     high = largest(highs)
     for i in range(0, BLOCK, LANES):
         weight = rough_exp2(load(scores + i) - high, TOP_CODE)
-        store(codes + i, weight)
-        mass += weight
+        mass, squares = mass + weight, squares + weight * weight
+        if IS_NARROW:
+            store(scores + i, weight)
+        else:
+            store(codes + i, weight)
     store(sums, mass)
-    return high
+    if not IS_NARROW:
+        return high, 1.0
+    top = int(TOP_CODE * ACTIVATION_NORM / larger_norm(squares))  # Whole, or equal weights would all round one way.
+    for i in range(0, BLOCK, LANES):
+        store(codes + i, load(scores + i) * (top / TOP_CODE))
+    return high, TOP_CODE / top
 
 
 @inline
 def _normalise(scales: Floats, sums: Floats, blocks: int) -> None:
-    """Turn each block's highest score into the step that makes all the weights add up to 1."""
+    """Turn what `_exponentiate` returned for each block into the step that makes all the weights add up to 1."""
     peak, mass = splat(-math.inf), splat(0.0)
     for block in range(blocks):
         peak = maximum(peak, scales[2 * block])
@@ -132,7 +144,7 @@ def _normalise(scales: Floats, sums: Floats, blocks: int) -> None:
         scales[2 * block], mass = first_lane(step), mass + load(sums + block * LANES) * step
     inverse = 1 / total(mass)
     for block in range(blocks):
-        scales[2 * block] *= inverse
+        scales[2 * block] *= inverse * scales[2 * block + 1]
 
 
 @inline

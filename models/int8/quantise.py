@@ -6,6 +6,7 @@ from torch import Tensor
 
 from .compiler import ISA, Bytes, Floats, inline, instruction
 from .dot import TERMS
+from .narrow import IS_NARROW, OFFSET, activation_step, least_weight_step, store_starts
 from .tile import PANEL
 from .vectors import (
     FLOATS,
@@ -37,12 +38,16 @@ TINY = 1e-20  # The least step, so that a constant input divides by something.
 
 @inline
 def quantise_group(x: Floats, count: int, codes: Bytes, scale: Floats) -> None:
-    """Activations -> codes that span their range, and scale = (step, zero)."""
-    lows = highs = load(x)
-    for i in range(LANES, count, LANES):
-        lows, highs = minimum(lows, load(x + i)), maximum(highs, load(x + i))
-    low = smallest(lows)
-    step = (largest(highs) - low) / (TOP_CODE - BOTTOM_CODE) + TINY
+    """Activations -> codes, and scale = (step, zero)."""
+    if IS_NARROW:
+        step = activation_step(x, count) + TINY
+        low = -OFFSET * step
+    else:
+        lows = highs = load(x)
+        for i in range(LANES, count, LANES):
+            lows, highs = minimum(lows, load(x + i)), maximum(highs, load(x + i))
+        low = smallest(lows)
+        step = (largest(highs) - low) / (TOP_CODE - BOTTOM_CODE) + TINY
     inverse = 1 / step
     for i in range(0, count, LANES):
         store(codes + i, (load(x + i) - low) * inverse + BOTTOM_CODE)
@@ -57,6 +62,9 @@ def pack_column(x: Floats, groups: int, group: int, column: int, codes: Bytes, p
     for i in range(0, depth, LANES):
         highs = maximum(highs, maximum(load(x + i), 0.0 - load(x + i)))
     step = largest(highs) / 127 + TINY
+    if IS_NARROW:
+        for start in range(0, depth, group):
+            step = max(step, least_weight_step(x + start, group))
     inverse = 1 / step
     for index in range(groups):
         partial = splat(0.0)
@@ -64,7 +72,11 @@ def pack_column(x: Floats, groups: int, group: int, column: int, codes: Bytes, p
             code = rounded(load(x + i) * inverse)
             store(codes + i, code)
             partial += code
-        sums[(column - lane) * groups + index * PANEL + lane] = total(partial)
+        place = (column - lane) * groups + index * PANEL + lane
+        if IS_NARROW:
+            store_starts(sums + place, partial)
+        else:
+            sums[place] = total(partial)
     source, target = as_floats(codes), as_floats(panels + ((column - lane) * depth + lane * TERMS))
     for i in range(0, depth // 4, _WORDS):  # Four codes at a time.
         for word in range(_WORDS):

@@ -13,6 +13,7 @@ from ..operations import HEAD
 from .buffers import address, dense
 from .compiler import Floats, Kernel, inline
 from .dot import TERMS
+from .narrow import IS_NARROW, least_column_steps
 from .pool import this_thread
 from .quantise import TINY, columns_of, pack_column, pack_rows
 from .tile import PANEL
@@ -94,6 +95,11 @@ def _pack_values(values: Floats, frames: int, record: Floats) -> None:
             value = load(values + (frame * HEAD + i))
             highs = maximum(highs, maximum(value, 0.0 - value))
         steps = highs / 127.0 + TINY
+        if IS_NARROW:
+            for start in range(0, frames, BLOCK):
+                steps = maximum(
+                    steps, least_column_steps(values + (start * HEAD + i), min(BLOCK, frames - start), HEAD)
+                )
         store(record + (VALUE_STEPS + i), steps)
         panel, inverses = as_bytes(record + VALUES) + (i // PANEL * PANEL * CAPACITY + i % PANEL * TERMS), 1.0 / steps
         for frame in range(0, frames, TERMS):

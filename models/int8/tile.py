@@ -40,6 +40,7 @@ def multiplier(pace: int, level: int) -> Any:
 
     codes [rows, groups * group] with scales [rows, groups, (step, zero)], times the panel -> out [rows, PANEL], whose
     rows are `stride` apart. sums [groups, PANEL] holds the panel's sum over each group, and is None if every zero is 0.
+    Where products are narrow, it holds what `store_starts` makes of that sum.
     Meanwhile, as many bytes from `ahead` on as `pace` of its columns hold are fetched into that `level` of cache.
     """
 
@@ -65,7 +66,7 @@ def _emit_product(builder: Builder, pace: int, level: int, rows: int, *operands:
     groups, group, codes, scales, panel, sums, out, stride, ahead = operands
     cells = product(range(0, rows, HEIGHT), range(0, PANEL, WIDTH))  # The first row and column of each register.
     dots = {cell: cgutils.alloca_once(builder, ACCUMULATOR) for cell in cells}
-    depth = builder.mul(groups, group)
+    depth, has_sums = builder.mul(groups, group), sums.type == out.type
 
     def at(pointer: Value, *terms: tuple[Value, int], plus: int = 0) -> Value:
         for value, factor in terms:
@@ -97,6 +98,9 @@ def _emit_product(builder: Builder, pace: int, level: int, rows: int, *operands:
         lanes = (i // WIDTH * REGISTER + below * WIDTH + i % WIDTH for i in range(LANES))
         return builder.sitofp(pick(builder, registers, lanes), FLOATS)
 
+    def group_sums(index: Value, left: int, kind: ir.Type) -> Value:
+        return read(builder, at(sums, (index, PANEL), plus=left), kind)
+
     def scale_group(index: Value, first: bool) -> None:
         for row in range(rows):
             pair = at(scales, (groups, 2 * row), (index, 2))
@@ -104,13 +108,14 @@ def _emit_product(builder: Builder, pace: int, level: int, rows: int, *operands:
             for left in range(0, PANEL, LANES):
                 target = at(out, (stride, row), plus=left)
                 value = FLOATS([-0.0] * LANES) if first else read(builder, target, FLOATS)
-                if sums.type == out.type:
-                    value = _fma(builder, zero, read(builder, at(sums, (index, PANEL), plus=left), FLOATS), value)
+                if has_sums and not ISA.is_narrow:
+                    value = _fma(builder, zero, group_sums(index, left, FLOATS), value)
                 write(builder, target, _fma(builder, step, products(row, left), value))
 
     with cgutils.for_range(builder, groups) as loop:
-        for dot in dots.values():
-            builder.store(ACCUMULATOR(None), dot)
+        for (_, left), dot in dots.items():
+            is_offset = has_sums and ISA.is_narrow
+            builder.store(group_sums(loop.index, left, ACCUMULATOR) if is_offset else ACCUMULATOR(None), dot)
         start = builder.mul(loop.index, group)
         with cgutils.for_range_slice(builder, start, builder.add(start, group), LONG(TERMS)) as (k, _):
             add_terms(k)

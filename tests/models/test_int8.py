@@ -24,6 +24,8 @@ from whisperapp.models.whisper import Whisper
 
 pytestmark = pytest.mark.skipif(not usable_sets(), reason="this processor has no fast int8")
 plain = Operations(torch.device("cpu"), torch.float32)
+# Sums in 16 bits take coarser steps on values without outliers, such as random ones.
+COARSENESS = 1.5 if usable_sets() and usable_sets()[0].is_narrow else 1
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +62,7 @@ def test_a_linear_layer_matches_the_plain_one_on_any_shape(ops, case):
     norm = draw.choice([None, (torch.rand(depth) + 0.5, torch.randn(depth))])
     residual, gelu = draw.choice([None, torch.randn(*leading, width)]), draw.random() < 0.5
     ours, exact = (each.linear(weight, bias, norm, gelu)(x, residual) for each in (ops, plain))
-    assert error(ours, exact) < 0.03
+    assert error(ours, exact) < 0.03 * COARSENESS
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -80,17 +82,38 @@ def test_the_log_softmax_keeps_bans_and_never_passes_certainty(ops, width):
     assert ops.log_softmax(torch.full((1, width), torch.nan)).isnan().all()
 
 
-def test_the_largest_codes_do_not_overflow(ops):
-    x = torch.ones(1, 128)
-    x[0, 0] = 0
-    weight = torch.tensor([[1.0], [-1.0]]).repeat(1, 128)
-    assert ops.linear(weight, None)(x).tolist() == [pytest.approx([127, -127], rel=1e-5)]
+def worst_cases(count, depth):
+    """Rows of one sign, with from 1 to all of their values large, in the pairs that one 16-bit sum takes or not."""
+    rows = torch.zeros(count, depth)
+    for row in rows:
+        places = torch.arange(depth) if torch.rand(()) < 0.5 else torch.arange(depth).view(-1, 4)[:, :2].flatten()
+        chosen = places[: int(len(places) ** torch.rand(()))]
+        row[chosen] = 1 + torch.rand(len(chosen)) * torch.rand(()) ** 4
+    return rows
+
+
+@pytest.mark.parametrize("depth", [16, 128, 384])
+def test_no_sum_overflows_even_when_inputs_point_the_same_way_as_weights(ops, depth):
+    x = worst_cases(200, depth)
+    x = torch.cat([x, -x])
+    assert ((ops.linear(x, None)(x) / (x @ x.T)) - 1).abs().max() < 0.07
+
+
+def test_no_sum_overflows_even_when_attention_points_the_same_way_as_keys_and_values(ops):
+    queries, weights = worst_cases(64, HEAD), worst_cases(64, 128)
+    for query, weight in zip(queries, weights, strict=True):
+        keys = torch.stack([query, -query]) * 40 / query.square().sum()
+        qkv = torch.cat([query.expand(2, -1), keys, torch.tensor([[1.0], [-1.0]]).expand(-1, HEAD)], 1)[None]
+        assert error(ops.window_attention(qkv, None), plain.window_attention(qkv, None)) < 0.05
+        values, bias = torch.cat([weight, -weight])[:, None].expand(-1, HEAD), F.pad(weight, (0, 128)).log()
+        qkv, bias = F.pad(values, (2 * HEAD, 0))[None], bias.clamp(min=-30)
+        assert error(ops.window_attention(qkv, bias), plain.window_attention(qkv, bias)) < 0.05
 
 
 def test_an_outlier_coarsens_only_its_own_group(ops):
     weight, x = torch.randn(64, 1280), torch.randn(4, 1280)
     weight[:, :128], x[:, 0] = 0, 1e4
-    assert error(ops.linear(weight, None)(x), x @ weight.T) < 0.02
+    assert error(ops.linear(weight, None)(x), x @ weight.T) < 0.02 * COARSENESS
 
 
 def test_constant_inputs_and_zero_weights_give_the_bias(ops):
@@ -154,7 +177,7 @@ def test_offsets_shared_by_all_keys_and_values_cost_no_precision(ops):
 def test_many_faint_frames_far_from_a_peak_still_count(ops):
     qkv, bias = torch.zeros(1, 1500, 3 * HEAD), torch.full((1500,), -7.0)
     qkv[0, 128:, -HEAD:], bias[0], bias[1:128] = 1, 0, -torch.inf
-    assert error(ops.window_attention(qkv, bias), plain.window_attention(qkv, bias)) < 0.01
+    assert error(ops.window_attention(qkv, bias), plain.window_attention(qkv, bias)) < 0.01 * COARSENESS
 
 
 @pytest.mark.parametrize("queries", [1, 5, 130])
@@ -262,7 +285,7 @@ def test_without_fast_instructions_the_plain_path_is_taken(monkeypatch, variable
 
 def test_torchs_cap_on_instructions_is_ours_too(monkeypatch):
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
-    assert {isa.name for isa in usable_sets()} <= {"AVX2", "AVX2_ZEN2"}
+    assert {isa.name for isa in usable_sets()} <= {"AVX2"}
 
 
 def test_each_set_can_be_asked_for_by_name(monkeypatch):

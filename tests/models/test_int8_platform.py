@@ -55,15 +55,6 @@ def test_on_arm_the_system_is_asked_for_features_that_llvm_does_not_report(
     assert [each.name for each in isa.usable_sets()] == expected
 
 
-@pytest.mark.parametrize(("processor", "first"), [("znver2", "AVX2_ZEN2"), ("znver3", "AVX2"), ("skylake", "AVX2")])
-def test_only_zen_2_prefers_its_own_set(monkeypatch, processor, first):
-    found = "x86_64-unknown-linux-gnu", processor, "+avx2,+fma,+f16c"
-    monkeypatch.setattr(isa.cpu_target.target_context.codegen(), "magic_tuple", lambda: found)
-    for variable in ("ONEDNN_MAX_CPU_ISA", "ATEN_CPU_CAPABILITY"):
-        monkeypatch.delenv(variable, raising=False)
-    assert isa.usable_sets()[0].name == first
-
-
 @pytest.fixture(scope="module")
 def layer():
     return tuned_operations().linear(torch.ones(256, 16), None)
