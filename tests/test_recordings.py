@@ -71,7 +71,7 @@ def test_a_shortlist_limits_detection(tiny):
 
 
 def test_with_multilingual_each_segment_has_its_language_and_none_is_translated(tiny):
-    audio = np.concatenate([speech("french"), silence(0.6), speech("german"), silence(0.6), speech("short")])
+    audio = np.concatenate([speech("german"), silence(0.6), speech("french"), silence(0.6), speech("short")])
     segments = tiny.transcribe(audio, multilingual=True).segments
     texts = {code: "".join(each.text for each in segments if each.language == code) for code in ("fr", "de")}
     assert "Bonjour" in texts["fr"]

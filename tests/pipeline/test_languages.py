@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.media import TEXTS, silence, speech, wer
+from tests.media import RATE, TEXTS, silence, speech, wer
 from whisperapp import Segment
 from whisperapp.engine.sequence import FirstTokenProbs
 from whisperapp.pipeline.chinese import ChineseScript
@@ -54,6 +54,28 @@ def test_an_accent_that_sounds_like_another_language_does_not_change_it(tiny, mo
     monkeypatch.setattr(WindowDecoder, "_classify", accented)
     transcript = tiny.transcribe(joined("medium", "other", pause=5))
     assert wer(f"{TEXTS['medium']} {TEXTS['other']}", text_in("en", transcript)) < 0.1
+
+
+def test_a_doubtful_return_to_a_known_language_is_checked_by_reading_it(tiny, monkeypatch):
+    classify, codes = WindowDecoder._classify, list(tiny.tokenizer.languages)
+    audio = joined("french", "medium", "other", pause=5)
+    last = (len(audio) - len(speech("other"))) / RATE - 7
+
+    async def accented(decoder):
+        languages = await classify(decoder)
+        if decoder.window.start > last:
+            languages = 0.1 * languages + np.eye(len(codes))[[codes.index("fr"), codes.index("cy")]].T @ [0.7, 0.2]
+            decoder.first = FirstTokenProbs(0.0, languages)
+        return languages
+
+    monkeypatch.setattr(WindowDecoder, "_classify", accented)
+    transcript = tiny.transcribe(audio)
+    assert "Bonjour" in text_in("fr", transcript)
+    assert wer(f"{TEXTS['medium']} {TEXTS['other']}", text_in("en", transcript)) < 0.1
+
+
+def test_with_multilingual_a_language_that_is_clearly_heard_need_not_read_better(tiny):
+    assert "Bonjour" in text_in("fr", tiny.transcribe(joined("medium", "french", "short"), multilingual=True))
 
 
 @pytest.mark.parametrize("name", ["medium", "french"])

@@ -18,12 +18,12 @@ from .request import Request
 
 # Seconds of speech.
 NEW_LANGUAGE, NEW_IF_EXPECTED = 2.5, 1.0  # For a change to a new language; to a known one, or with `multilingual`.
-KNOWN_LANGUAGE = 6.0  # After which a language needs no more proof in this recording.
+KNOWN_LANGUAGE = 6.0  # After which a language needs less proof in this recording.
 LONGEST_PASSAGE, SHORTEST_PASSAGE = 5.0, 1.0  # Of the passages that a window with two languages is searched in.
 
 LIKELY, CERTAIN = 0.4, 0.97  # Probabilities of a language.
 ODDS = 3.0  # By which a language must be likelier than the one just spoken to take its place.
-MARGIN = 0.1  # Mean log probability by which a likely language must read better, and a certain one may read worse.
+MARGIN = 0.1  # Mean log probability by which a language must read better or, if favoured, may read worse.
 HINT = 0.02  # The probability of a second language from which a window may hold it.
 TRANSLATED = -0.7  # Speech in another language than the window's scores below this.
 WINDOWS_PER_SEARCH = 30  # A search that finds nothing is repeated only this rarely for the same hint.
@@ -88,12 +88,13 @@ class LanguageTracker:
         own, current = self._languages[probabilities.argmax()], self._current(window)
         if not self._is_candidate(window, probabilities):
             return await self._in(current, decoded)
-        is_certain = probabilities.max() >= CERTAIN
-        if self._is_known(own) or (self._is_expected and is_certain):
+        is_sure, is_certain, is_known = probabilities.max() >= SURE, probabilities.max() >= CERTAIN, self._is_known(own)
+        if (is_known and is_sure) or (self._is_expected and is_certain):
             chosen = await self._in(own, decoded)
         else:
             new, old = await asyncio.gather(self._in(own, decoded), self._in(current, decoded))
-            chosen = new if _score(new) > _score(old) + (-MARGIN if is_certain else MARGIN) else old
+            is_favoured = is_known or is_certain or (self._is_expected and is_sure)
+            chosen = new if _score(new) > _score(old) + (-MARGIN if is_favoured else MARGIN) else old
         if any(part.segments for part in chosen):
             self._latest[window.speaker] = chosen[0].language
         return chosen
