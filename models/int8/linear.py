@@ -28,7 +28,7 @@ from .vectors import (
     total,
 )
 
-GROUP = 128
+GROUP = 128  # The bound on 16-bit sums (`narrow`) holds for no larger group.
 BAND = 120  # Rows whose codes stay in a core's cache while every panel passes by.
 _ROWS_PER_TASK = 16
 _FEW_ROWS = 40  # Up to these, as in a decoding step, a product waits for its weights more than it computes.

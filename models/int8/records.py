@@ -19,7 +19,7 @@ from .quantise import TINY, columns_of, pack_column, pack_rows
 from .tile import PANEL
 from .vectors import LANES, LOG2_E, as_bytes, given, load, maximum, scratch, splat, store
 
-BLOCK = 128  # Frames.
+BLOCK = 128  # Frames. The bound on 16-bit sums (`narrow`) holds for no larger block.
 CAPACITY = 12 * BLOCK  # Whisper's 1,500 frames, in whole blocks.
 SCORE_SCALE = HEAD**-0.5 * LOG2_E  # Scores are powers of two.
 
