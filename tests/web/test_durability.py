@@ -124,16 +124,32 @@ def test_with_crashes_at_random_no_word_is_lost_or_doubled(start, model, seed, m
 def test_a_job_that_kills_the_server_three_times_fails_and_takes_no_other_with_it(start, model):
     model.stuck, service = {"poison", "bystander"}, start()
     ids = {name: add(service, 20, name) for name in ("poison", "bystander")}
-    for running in (2, 2, 1):  # On their last chance they run singly.
+    for running in (2, 2, 1):  # As suspects they run one at a time.
         eventually(lambda: service.jobs.count("running") == running and len(model.started) == running)  # noqa: B023
         model.started.clear()
         crash(service)
         service = start()
     reaches(service, ids["poison"], status="failed")
-    assert "died 3 times" in service.jobs.get(ids["poison"], OWNER).error
+    assert "kept dying" in service.jobs.get(ids["poison"], OWNER).error
     service.close()
     model.stuck = set()
     assert is_whole(start(), ids["bystander"], 20)
+
+
+@pytest.mark.parametrize(("crashes", "status"), [(5, "done"), (6, "failed")])
+def test_a_job_that_never_ran_alone_is_blamed_only_after_six_crashes(start, model, crashes, status):
+    model.stuck, service = {"suspect", "neighbour"}, start()
+    id = add(service, 20, "suspect")
+    for _ in range(crashes):
+        neighbour = add(service, 20, "neighbour")
+        reaches(service, neighbour, status="running")  # The older job was started before it.
+        crash(service)
+        service = start()
+        reaches(service, add(service, 5), status="done")  # By now, the dead server's jobs are recovered.
+        service.jobs.delete(neighbour, OWNER)
+    service.close()
+    model.stuck = set()
+    reaches(start(), id, status=status)
 
 
 def test_crashes_do_not_count_against_a_job_that_gets_further_nor_do_orderly_stops(start, model):

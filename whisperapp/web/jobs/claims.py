@@ -11,8 +11,9 @@ from . import text
 from .database import Database
 from .job import Job
 
-MAX_CRASHES = 3
-STEADY_SECONDS = 15.0  # A job's last chance waits until the server has lived this long without it.
+MAX_CRASHES = 3  # For a job that was running alone at the last of them.
+MAX_SHARED_CRASHES = 6  # Beside other jobs, any of which may be the cause.
+STEADY_SECONDS = 15.0  # A suspect job waits until the server has lived this long without it.
 CLIP_SECONDS = 60  # Clips have places of their own, so that none waits for long recordings to end.
 MAX_LONG_JOBS = 8  # Enough to fill a batch. More would only hold memory and make each end later.
 
@@ -49,7 +50,7 @@ class Claims:
         return Job.from_row(row), row["source"]
 
     def _next(self) -> str | None:
-        """Owners take turns. Jobs on their last chance run singly, so that a crash never fails one for another."""
+        """Owners take turns. Suspect jobs run one at a time, so that none fails for another's crash."""
         [(clips, running, suspects)] = self._database.read(
             f"""SELECT total({_IS_CLIP}), count(*), total({_IS_SUSPECT}) FROM jobs
                 WHERE status = 'running' AND server = ?""",
@@ -111,8 +112,11 @@ class Claims:
         held = self._database.read("SELECT DISTINCT server FROM jobs WHERE status IN ('running', 'arriving')")
         for server in [row["server"] for row in held if not self._database.is_alive(row["server"])]:
             self._remove("status = 'arriving' AND server = ?", server)
-            reason = f"the server died {MAX_CRASHES} times while on this job, which may need more memory than there is"
-            self._fail(reason, "crashed", f"status = 'running' AND {_IS_SUSPECT} AND server = ?", server)
+            held_there = "status = 'running' AND server = ?1"
+            is_alone = f"(SELECT count(*) FROM jobs WHERE {held_there}) = 1"
+            is_last = f"crashes + 1 >= iif({is_alone}, {MAX_CRASHES}, {MAX_SHARED_CRASHES})"
+            reason = "the server kept dying while on this job, which may need more memory than there is"
+            self._fail(reason, "crashed", f"{held_there} AND {is_last}", server)
             with self._database.write() as connection:
                 connection.execute(
                     """UPDATE jobs SET status = 'queued', server = NULL, crashes = crashes + 1
