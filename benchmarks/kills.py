@@ -111,8 +111,8 @@ def faults(unbroken: Transcript, broken: Transcript) -> list[tuple[str, float, l
 def report(run: Run, jobs: list[dict], results: dict[str, Transcript], unbroken: dict[Path, Transcript]) -> bool:
     logged = Counter(found[1] for line in run.log if (found := re.search(r"job id=(\S+) outcome", line)))
     twice = sum(len(run.ends[id]) != 1 or logged[id[:ID_SHOWN]] > 1 for id in run.accepted)
-    done = sum(job["status"] == "done" for job in jobs)
-    found = {id: faults(unbroken[item.audio], results[id]) for id, item in run.accepted.items()}
+    done = {job["id"]: run.accepted[job["id"]] for job in jobs if job["status"] == "done"}
+    found = {id: faults(unbroken[item.audio], results[id]) for id, item in done.items()}
     at_seams = [
         fault
         for id in found
@@ -120,12 +120,12 @@ def report(run: Run, jobs: list[dict], results: dict[str, Transcript], unbroken:
         if any(abs(fault[1] - seam) < SEAM_SECONDS for seam in run.seams[id])
     ]
     everywhere = [fault for each in found.values() for fault in each]
-    items = list(run.accepted.values())
+    items = list(done.values())
     references, languages = [item.text for item in items], [item.language for item in items]
-    texts = [results[id].text for id in run.accepted], [unbroken[item.audio].text for item in items]
+    texts = [results[id].text for id in done], [unbroken[item.audio].text for item in items]
     print_measures(
         {
-            "Jobs accepted, done, not ended exactly once": f"{len(jobs)}, {done}, {twice}",
+            "Jobs accepted, done, not ended exactly once": f"{len(jobs)}, {len(done)}, {twice}",
             "Running jobs hit by a kill; seams": f"{run.interrupted}; {sum(map(len, run.seams.values()))}",
             "Words lost or added at seams": sum(len(words) for *_, words in at_seams),
             "Longest run of words lost or added anywhere": max((len(words) for *_, words in everywhere), default=0),
@@ -137,7 +137,10 @@ def report(run: Run, jobs: list[dict], results: dict[str, Transcript], unbroken:
     )
     for kind, second, words in at_seams:
         print(f"{kind} at {second:.1f} s: {' '.join(words):.80}")
-    return done == len(jobs) and not twice and any(run.seams.values()) and not at_seams
+    for job in jobs:
+        if job["id"] not in done:
+            print(f"{job['status']} at {job['progress']['done']:.1f} s: {job['error']}")
+    return len(done) == len(jobs) and not twice and any(run.seams.values()) and not at_seams
 
 
 def main() -> None:
