@@ -11,8 +11,10 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -79,8 +81,11 @@ def ours(source: str | None) -> Label:
 
 def senko(_: str | None) -> Label:
     from senko import Diarizer
+    from silero_vad import load_silero_vad
 
-    diarizer = Diarizer(device="cpu", warmup=False)
+    # Its voice detector is TorchScript by default, which torch no longer loads.
+    with patch("silero_vad.load_silero_vad", partial(load_silero_vad, onnx=True)):
+        diarizer = Diarizer(device="cpu", warmup=False)
 
     def label(samples: np.ndarray, transcript: Transcript) -> Sequence[object]:
         """Each word goes to the turn that overlaps it most, or else to the nearest."""
