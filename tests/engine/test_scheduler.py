@@ -159,6 +159,19 @@ def test_a_clip_overtakes_a_window_that_is_being_encoded():
     assert bench.runner.encoded == ["clip", 0, "other", 1]
 
 
+@pytest.mark.parametrize("steps", range(1, 10))
+def test_a_clip_never_waits_for_the_next_window_of_a_call_that_has_slots(steps):
+    bench = Bench(8)
+    for index in range(7):
+        bench.add(index, search(50), caller="long")
+    bench.run(steps)
+    before = list(bench.runner.encoded)
+    bench.add("clip", search(2), is_urgent=True)
+    while "clip" not in bench.results:
+        bench.run(1)
+    assert bench.runner.encoded == [*before, "clip"]
+
+
 def test_clips_that_never_stop_coming_do_not_starve_a_long_call():
     bench = Bench(3)
     bench.add("long", search(5))

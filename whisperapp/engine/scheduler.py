@@ -133,6 +133,7 @@ class Scheduler:
         # The encoder does better with several windows at once, so a caller who has slots waits for a group of them.
         is_crowded = len(free) - reserved < group
         is_crowded |= any(slot.sequence.is_urgent or slot.encoding for slot in self._slots.values())
+        is_crowded |= self._waiting.has_urgent(excluded=self._callers())
         if not is_crowded and len(self._waiting) < group and any(slot.rows for slot in self._slots.values()):
             self._waited += 1  # More may be on their way, and the device has searches to go on with.
             is_crowded = self._waited <= PATIENCE
@@ -140,11 +141,14 @@ class Scheduler:
             self._waited = 0
         for taken, index in enumerate(free[:group]):
             only_new = is_crowded or len(free) - taken <= reserved
-            sequence = self._waiting.take({slot.sequence.caller for slot in self._slots.values()} if only_new else ())
+            sequence = self._waiting.take(self._callers() if only_new else ())
             if sequence is None:
                 return taken > 0
             self._slots[index] = Slot(sequence)
         return True
+
+    def _callers(self) -> set[Hashable]:
+        return {slot.sequence.caller for slot in self._slots.values()}
 
     def _encode(self, indices: list[int]) -> None:
         first = self._slots[indices[0]]

@@ -22,6 +22,10 @@ class WaitingQueue:
         with self._lock:
             insort(self._callers.setdefault(sequence.caller, []), sequence, key=lambda each: each.order)
 
+    def has_urgent(self, excluded: Container[Hashable]) -> bool:
+        with self._lock:
+            return any(each[0].is_urgent for caller, each in self._callers.items() if caller not in excluded)
+
     def take(self, excluded: Container[Hashable] = ()) -> Sequence | None:
         """The first sequence of the next caller who is not excluded."""
         with self._lock:
