@@ -40,35 +40,31 @@ def test_a_short_reply_does_not_change_the_language(tiny):
     assert {segment.language for segment in transcript.segments} == {"de"}
 
 
-@pytest.mark.parametrize("probability", [0.8, 0.99])
-def test_an_accent_that_sounds_like_another_language_does_not_change_it(tiny, monkeypatch, probability):
-    classify, codes = WindowDecoder._classify, list(tiny.tokenizer.languages)
+def add_accent(tiny, monkeypatch, after, **shares):
+    """Windows that start after this second sound like these languages, by these shares of the probability."""
+    classify = WindowDecoder._classify
+    accent = np.array([shares.get(code, 0) for code in tiny.tokenizer.languages])
 
     async def accented(decoder):
         languages = await classify(decoder)
-        if decoder.window.start > 10:
-            languages = (1 - probability) * languages + probability * np.eye(len(codes))[codes.index("cy")]
+        if decoder.window.start > after:
+            languages = (1 - accent.sum()) * languages + accent
             decoder.first = FirstTokenProbs(0.0, languages)
         return languages
 
     monkeypatch.setattr(WindowDecoder, "_classify", accented)
+
+
+@pytest.mark.parametrize("probability", [0.8, 0.99])
+def test_an_accent_that_sounds_like_another_language_does_not_change_it(tiny, monkeypatch, probability):
+    add_accent(tiny, monkeypatch, after=10, cy=probability)
     transcript = tiny.transcribe(joined("medium", "other", pause=5))
     assert wer(f"{TEXTS['medium']} {TEXTS['other']}", text_in("en", transcript)) < 0.1
 
 
 def test_a_doubtful_return_to_a_known_language_is_checked_by_reading_it(tiny, monkeypatch):
-    classify, codes = WindowDecoder._classify, list(tiny.tokenizer.languages)
     audio = joined("french", "medium", "other", pause=5)
-    last = (len(audio) - len(speech("other"))) / RATE - 7
-
-    async def accented(decoder):
-        languages = await classify(decoder)
-        if decoder.window.start > last:
-            languages = 0.1 * languages + np.eye(len(codes))[[codes.index("fr"), codes.index("cy")]].T @ [0.7, 0.2]
-            decoder.first = FirstTokenProbs(0.0, languages)
-        return languages
-
-    monkeypatch.setattr(WindowDecoder, "_classify", accented)
+    add_accent(tiny, monkeypatch, after=(len(audio) - len(speech("other"))) / RATE - 7, fr=0.7, cy=0.2)
     transcript = tiny.transcribe(audio)
     assert "Bonjour" in text_in("fr", transcript)
     assert wer(f"{TEXTS['medium']} {TEXTS['other']}", text_in("en", transcript)) < 0.1
