@@ -69,7 +69,7 @@ def main() -> None:
                     heard = transcriber.transcribe_many([item.audio for item in alike], language=language)
                     scores += [score(item.text, each.text, language) for item, each in zip(alike, heard, strict=True)]
                 gap = max(each.longest_gap for each in scores)
-                print(f"{manifest.name}, {name}: WER {pooled(scores):.2f}, longest run missing {gap}", flush=True)
+                print(f"{manifest}, {name}: WER {pooled(scores):.2f}, longest run missing {gap}", flush=True)
 
 
 if __name__ == "__main__":
